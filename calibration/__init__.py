@@ -1,0 +1,1 @@
+"""Procedures that produce the files that the daemon reads."""

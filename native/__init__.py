@@ -1,0 +1,1 @@
+"""C kernels and their typed binding."""

@@ -1,0 +1,1 @@
+"""From pixels and telemetry to a state estimate in the arena frame."""

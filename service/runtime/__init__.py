@@ -1,0 +1,1 @@
+"""Threads, clocks and devices around the flight logic."""

@@ -1,0 +1,1 @@
+"""The mission's phases, and what each fault does to them."""

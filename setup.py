@@ -1,0 +1,5 @@
+"""Only the C extension is declared here; everything else is in setup.cfg."""
+
+from setuptools import setup
+
+setup()

@@ -1,0 +1,1 @@
+"""A simulated hall, vehicle and autopilot that give the daemon only bytes and pixels."""
