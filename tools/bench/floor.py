@@ -1,0 +1,53 @@
+"""The hall's floor: worn concrete, or a photograph."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from service.errors import BadInputError
+from tools.bench.texture import TiledTexture, mottle, to_grey
+
+Floor = TiledTexture
+
+_TEXEL_M = 0.002
+_SIDE = 2048
+_MEAN_GREY, _SPREAD_GREY = 120.0, 20.0
+_MAX_FILE_BYTES = 32 * 2**20
+_MIN_PHOTO_SIDE, _MAX_PHOTO_SIDE = 16, 8192
+
+
+def generated_floor(rng: np.random.Generator) -> Floor:
+    """Stains and grain from half a metre down to 2 mm, with patches worn nearly smooth."""
+    stains = mottle(rng, _SIDE, coarsest=256, roughness=0.7)
+    grain = mottle(rng, _SIDE // 2, coarsest=16, roughness=0.8)
+    wear = mottle(rng, _SIDE // 2, coarsest=256, roughness=0.4)
+    grain *= np.clip(0.6 + 0.25 * wear, 0.2, 1.1)
+    field = stains + cv2.pyrUp(np.pad(grain, 2, mode="wrap"))[4:-4, 4:-4]
+    return Floor(to_grey(_MEAN_GREY + _SPREAD_GREY / field.std() * field), _TEXEL_M)
+
+
+def load_floor(path: Path) -> Floor:
+    """A photograph at 2 mm a pixel (shrunk to 2 m if larger), mirrored at its edges to leave no seams."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read the floor image: {error.strerror}") from None
+    if len(data) > _MAX_FILE_BYTES:
+        raise BadInputError(f"{path}: the floor image must be at most {_MAX_FILE_BYTES // 2**20} MiB")
+    try:
+        photo = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    except cv2.error:
+        photo = None
+    if photo is None:
+        raise BadInputError(f"{path}: not a readable image; the floor must be a PNG, JPEG or the like")
+    height, width = photo.shape
+    if not all(_MIN_PHOTO_SIDE <= side <= _MAX_PHOTO_SIDE for side in photo.shape):
+        allowed = f"{_MIN_PHOTO_SIDE} to {_MAX_PHOTO_SIDE} pixels"
+        raise BadInputError(f"{path}: the floor image is {width}x{height}; each side must be {allowed}")
+    scale = _SIDE / 2 / max(width, height)
+    if scale < 1:
+        photo = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    tile = np.pad(np.asarray(photo, np.uint8), [(0, side) for side in photo.shape], mode="symmetric")
+    return Floor(tile, _TEXEL_M)

@@ -1,0 +1,137 @@
+"""What a camera on the vehicle records: the scene, through a lens, over an exposure, with noise."""
+
+import math
+from functools import cache, lru_cache
+from itertools import pairwise, product
+from statistics import NormalDist
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from service.geometry import Array, rotation_matrix
+from service.perception.camera import Camera, Image, Lens
+from tools.bench.canvas import NEAR_M, Canvas
+from tools.bench.floor import Floor
+from tools.bench.hall import Hall
+from tools.bench.scenery import arena_from_car, car_faces, hall_faces
+from tools.bench.truth import TargetTruth, VehicleTruth
+
+EXPOSURE_S = 0.005
+NOISE_GREY = 3.0
+DEFOCUS_PX = 0.5  # a Gaussian's sigma, on top of the softness of resampling
+_BLUR_ZONES = 3  # along each side of the image; each is smeared by the motion at its centre
+_STREAK_STEP_PX = 0.25
+_LONGEST_STREAK_PX = 40.0
+
+
+class CameraRenderer:
+    def __init__(self, hall: Hall, camera: Camera, floor: Floor, rng: np.random.Generator) -> None:
+        self._hall, self._rng = hall, rng
+        self._hall_faces, self._car_faces = hall_faces(hall, floor), car_faces(hall)
+        self._body_from_camera = camera.mount.body_from_camera()
+        self._lever_m = np.array(camera.mount.position_m)
+
+        lens, rays = camera.lens, _rays(camera.lens)
+        ideal_px = rays * (lens.fx, lens.fy)
+        centre_px = 2 - np.floor(ideal_px.min(axis=(0, 1)))
+        ideal_px += centre_px
+        self._canvas = Canvas(*(math.ceil(side) + 3 for side in ideal_px.max(axis=(0, 1))))
+        self._canvas_from_camera = np.array(
+            ((lens.fx, 0, centre_px[0]), (0, lens.fy, centre_px[1]), (0, 0, 1))
+        )
+        self._lens_maps = [np.ascontiguousarray(ideal_px[..., axis], np.float32) for axis in (0, 1)]
+
+        rows, columns = (
+            list(pairwise(side * step // _BLUR_ZONES for step in range(_BLUR_ZONES + 1)))
+            for side in (lens.height, lens.width)
+        )
+        self._zones = list(product(rows, columns))
+        centres = [(sum(row) // 2, sum(column) // 2) for row, column in self._zones]
+        self._zone_rays = np.array([(*rays[centre], 1.0) for centre in centres])
+        self._zone_px_from_ray = np.array([_px_from_ray(rays, *centre) for centre in centres])
+
+    def render(self, vehicle: VehicleTruth, target: TargetTruth | None) -> Image:
+        """A new image, whose exposure is centred on the given instant."""
+        arena_from_body = rotation_matrix(*vehicle.roll_pitch_yaw_rad)
+        arena_from_camera = arena_from_body @ self._body_from_camera
+        eye_m = np.append(vehicle.position_m + arena_from_body @ self._lever_m, 1.0)
+        turn = self._canvas_from_camera @ arena_from_camera.T
+        canvas_from_arena = np.column_stack((turn, -turn @ eye_m[:3]))
+
+        self._canvas.clear()
+        self._canvas.draw(self._hall_faces, canvas_from_arena, eye_m)
+        if target is not None:
+            pose = arena_from_car(target)
+            self._canvas.draw(self._car_faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
+
+        sharp = cv2.remap(self._canvas.image, self._lens_maps[0], self._lens_maps[1], cv2.INTER_LINEAR)
+        soft = np.asarray(cv2.GaussianBlur(sharp, (3, 3), DEFOCUS_PX), np.uint8)
+        image = self._smeared(soft, self._streaks_px(vehicle, arena_from_camera, eye_m[:3]))
+        return self._with_noise(image)
+
+    def _streaks_px(self, vehicle: VehicleTruth, arena_from_camera: Array, eye_m: Array) -> Array:
+        """How far the scene moves across each zone during the exposure."""
+        rays, origin = self._zone_rays, eye_m.tolist()
+        ranges_m = [self._hall.distance_m(origin, ray) for ray in (rays @ arena_from_camera.T).tolist()]
+        depths_m = np.maximum(ranges_m / np.linalg.norm(rays, axis=1), NEAR_M)
+        p, q, r = vehicle.body_rates_rps
+        spin = np.array(((0.0, -r, q), (r, 0.0, -p), (-q, p, 0.0)))
+        velocity_mps = (
+            vehicle.velocity_mps @ arena_from_camera + spin @ self._lever_m @ self._body_from_camera
+        )
+        spin = self._body_from_camera.T @ spin @ self._body_from_camera
+        drift = rays @ spin - velocity_mps / depths_m[:, None]
+        ray_rates = drift[:, :2] - rays[:, :2] * drift[:, 2:]
+        streaks_px: Array = EXPOSURE_S * (self._zone_px_from_ray @ ray_rates[..., None])[..., 0]
+        return streaks_px.clip(-_LONGEST_STREAK_PX, _LONGEST_STREAK_PX)
+
+    def _smeared(self, image: Image, streaks_px: Array) -> Image:
+        smeared = image.copy()
+        steps = np.rint(streaks_px / _STREAK_STEP_PX).astype(int).tolist()
+        for ((top, bottom), (left, right)), (steps_x, steps_y) in zip(self._zones, steps, strict=True):
+            kernel = _streak_kernel(steps_x * _STREAK_STEP_PX, steps_y * _STREAK_STEP_PX)
+            if kernel.size > 1:
+                reach = len(kernel) // 2
+                above, before = min(top, reach), min(left, reach)
+                zone = image[top - above : bottom + reach, left - before : right + reach]
+                blurred = cv2.filter2D(zone, -1, kernel)[above:, before:]
+                smeared[top:bottom, left:right] = blurred[: bottom - top, : right - left]
+        return smeared
+
+    def _with_noise(self, image: Image) -> Image:
+        # Random bytes through a table of quantiles: a tenth of the cost of drawing normal numbers.
+        words = self._rng.bit_generator.random_raw(math.ceil(image.size / 8))
+        noise = cv2.LUT(words.view(np.uint8)[: image.size].reshape(image.shape), _noise_table())
+        return np.asarray(cv2.add(image, noise, dtype=cv2.CV_8U), np.uint8)
+
+
+@cache
+def _rays(lens: Lens) -> Array:
+    """(x / z, y / z) of the light that reaches each pixel."""
+    matrix = np.array(((lens.fx, 0, lens.cx), (0, lens.fy, lens.cy), (0, 0, 1)))
+    pixels = np.mgrid[: lens.width, : lens.height].T.reshape(-1, 1, 2).astype(float)
+    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
+    rays = cv2.undistortPoints(pixels, matrix, np.array(lens.distortion), criteria=until)
+    return np.asarray(rays, np.float64).reshape(lens.height, lens.width, 2)
+
+
+def _px_from_ray(rays: Array, row: int, column: int) -> Array:
+    steps = np.column_stack((rays[row, column + 1], rays[row + 1, column])) - rays[row, column, :, None]
+    return np.linalg.inv(steps).astype(np.float64)
+
+
+@lru_cache(maxsize=4096)
+def _streak_kernel(x_px: float, y_px: float) -> NDArray[np.float32]:
+    """The share of a centred streak that falls in each pixel."""
+    points = np.rint(np.outer(np.linspace(-0.5, 0.5, 257)[1::2], (x_px, y_px))).astype(int)
+    reach = int(np.abs(points).max())
+    kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
+    np.add.at(kernel, (points[:, 1] + reach, points[:, 0] + reach), 1 / len(points))
+    return kernel
+
+
+@cache
+def _noise_table() -> NDArray[np.int8]:
+    normal = NormalDist(sigma=NOISE_GREY)
+    return np.array([round(normal.inv_cdf((byte + 0.5) / 256)) for byte in range(256)], np.int8)
