@@ -1,0 +1,158 @@
+"""The daemon's whole view of the autopilot. Logic only: bytes and time come in as arguments."""
+
+import math
+from collections.abc import Callable
+
+from firmware_bridge import outgoing
+from firmware_bridge.ardupilot import ArduCopter
+from firmware_bridge.autopilot import MESSAGE_IDS, Autopilot
+from firmware_bridge.commands import ARM, DISARM, Command, Goal
+from firmware_bridge.diagnosis import LineDiagnosis
+from firmware_bridge.firmware import Firmware
+from firmware_bridge.parameters import Parameters
+from firmware_bridge.values import Odometry, Outcome, Request, Sample, Setpoint, Vec3, VehicleStatus
+from firmware_bridge.wire import COMPANION_COMPONENT, Decoder, Message, mavlink
+
+_FIRMWARES: tuple[Callable[[], Firmware], ...] = (ArduCopter,)
+_HEARTBEAT_LASTS_S = 2.5
+# Some of these name an autopilot in their heartbeats all the same.
+_NOT_VEHICLES = (
+    mavlink.MAV_TYPE_GCS,
+    mavlink.MAV_TYPE_ONBOARD_CONTROLLER,
+    mavlink.MAV_TYPE_ANTENNA_TRACKER,
+    mavlink.MAV_TYPE_GIMBAL,
+    mavlink.MAV_TYPE_ADSB,
+    mavlink.MAV_TYPE_CAMERA,
+)
+
+
+class Link:
+    """Each tick, from one thread: `receive`, then any requests and `send_*` calls, then `transmit`."""
+
+    def __init__(self, baud: int) -> None:
+        if not baud > 0:
+            raise ValueError(f"baud is {baud}: it must be above 0")
+        self.status = VehicleStatus()  # as of the last `receive`
+        self.parameters = Parameters()
+        self._baud = baud
+        self._firmwares = [make() for make in _FIRMWARES]
+        self._supported = " or ".join(firmware.name for firmware in self._firmwares)
+        self._decoder = Decoder(MESSAGE_IDS)
+        self._line = LineDiagnosis(baud)
+        self._autopilot: Autopilot | None = None
+        self._now_s = -math.inf
+        self._texts = 0
+
+    @property
+    def rates_hz(self) -> dict[str, float]:
+        """What arrived of each requested stream in the last second, by message name."""
+        return self._autopilot.streams.rates_hz(self._now_s) if self._autopilot else {}
+
+    def receive(self, data: bytes, now_s: float) -> list[Sample]:
+        self._now_s = now_s
+        samples = []
+        if data:
+            frames_before = self._decoder.frames
+            for message in self._decoder.feed(data):
+                if (sample := self._route(message, now_s)) is not None:
+                    samples.append(sample)
+            self._line.bytes_s = now_s
+            if self._decoder.frames > frames_before:
+                self._line.frame_s = now_s
+        if self._autopilot:
+            self._autopilot.commands.expire(now_s)
+            self._autopilot.telemetry.expire(now_s)
+        self.status = self._status(now_s)
+        return samples
+
+    def request_control(self, now_s: float) -> Request:
+        """Asks for the mode that follows our setpoints. Refused here while `status.not_ready` is set."""
+        return self._request(Goal.CONTROL, lambda firmware: firmware.take_control, now_s)
+
+    def arm(self, now_s: float) -> Request:
+        """Refused here while `status.not_ready` is set."""
+        return self._request(Goal.ARM, lambda _: ARM, now_s)
+
+    def disarm(self, now_s: float) -> Request:
+        return self._request(Goal.DISARM, lambda _: DISARM, now_s)
+
+    def land(self, now_s: float) -> Request:
+        return self._request(Goal.LAND, lambda firmware: firmware.land, now_s)
+
+    def cancel_requests(self) -> None:
+        """Ends every pending request as refused, with no further retry."""
+        if self._autopilot:
+            self._autopilot.commands.cancel("no longer wanted", *Goal)
+
+    def send_setpoint(self, setpoint: Setpoint, now_s: float) -> None:
+        """Sent at most once, and not at all if it is not finite or the meaning of thrust is in doubt."""
+        if self._autopilot:
+            self._autopilot.send_setpoint(setpoint, now_s)
+
+    def send_odometry(self, odometry: Odometry) -> None:
+        self._report(outgoing.odometry(odometry))
+
+    def send_target(self, time_s: float, offset_m: Vec3) -> None:
+        """`offset_m` is target minus vehicle on the arena's axes; it is turned onto ODOMETRY's here."""
+        self._report(outgoing.target(time_s, offset_m))
+
+    def send_text(self, text: str, warning: bool = False) -> None:
+        if self._autopilot and self._autopilot.may_send:
+            self._texts += 1
+            self._autopilot.outbox.put_text(outgoing.text_chunks(text, warning, self._texts % 0xFFFF + 1))
+
+    def transmit(self, now_s: float) -> bytes:
+        self._now_s = now_s
+        return self._autopilot.transmit(now_s) if self._autopilot else b""
+
+    def _report(self, message: Message | None) -> None:
+        if self._autopilot and message is not None:
+            self._autopilot.outbox.put_report(message, self._now_s)
+
+    def _request(self, goal: Goal, command: Callable[[Firmware], Command], now_s: float) -> Request:
+        autopilot = self._autopilot
+        unfit = goal in (Goal.CONTROL, Goal.ARM) and self.status.not_ready is not None
+        if autopilot is None or not autopilot.may_send or unfit:
+            return Request(Outcome.REFUSED, f"{goal.value} not requested: {self.status.not_ready}")
+        return autopilot.commands.start(goal, command(autopilot.firmware), now_s)
+
+    def _route(self, message: Message, now_s: float) -> Sample | None:
+        system, component = message.get_srcSystem(), message.get_srcComponent()
+        if component == COMPANION_COMPONENT:
+            self._line.echo_s = now_s
+            return None
+        if self._autopilot is None and message.get_msgId() == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+            self._lock_on(message, now_s)
+        autopilot = self._autopilot
+        if autopilot and system == autopilot.system and component == autopilot.component:
+            return autopilot.on_message(message, now_s)
+        return None
+
+    def _lock_on(self, heartbeat: Message, now_s: float) -> None:
+        if heartbeat.autopilot == mavlink.MAV_AUTOPILOT_INVALID or heartbeat.type in _NOT_VEHICLES:
+            return
+        for firmware in self._firmwares:
+            if firmware.recognises(heartbeat):
+                system, component = heartbeat.get_srcSystem(), heartbeat.get_srcComponent()
+                self._autopilot = Autopilot(firmware, system, component, self._baud, self.parameters)
+                return
+        self._line.on_unsupported(heartbeat, now_s)
+
+    def _status(self, now_s: float) -> VehicleStatus:
+        autopilot = self._autopilot
+        if autopilot is None:
+            return VehicleStatus(not_ready=self._line.explain(self._supported, now_s))
+        heard = now_s - autopilot.heard_s <= _HEARTBEAT_LASTS_S
+        return VehicleStatus(
+            heard_s=autopilot.heard_s,
+            attitude_s=autopilot.telemetry.attitude_s,
+            not_ready=autopilot.problem(now_s) if heard else self._line.explain(self._supported, now_s),
+            firmware=autopilot.firmware.name,
+            armed=autopilot.armed,
+            mode=autopilot.mode,
+            mode_name=autopilot.mode_name,
+            on_ground=autopilot.telemetry.on_ground,
+            battery_v=autopilot.telemetry.battery_v,
+            battery_fraction=autopilot.telemetry.battery_fraction,
+            reboots=autopilot.reboots,
+        )
