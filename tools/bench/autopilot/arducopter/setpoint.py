@@ -1,0 +1,53 @@
+"""How ArduCopter reads SET_ATTITUDE_TARGET. Its north-east-down axes end here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from service.geometry import Vec3, clamp
+from tools.bench.autopilot.arducopter.settings import GUID_OPTIONS_REAL_THRUST
+from tools.bench.autopilot.link import Message
+
+IGNORE_RATES, IGNORE_THRUST, IGNORE_ATTITUDE = 7, 64, 128
+SQUARED_LENGTH_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Setpoint:
+    """In the autopilot's own yaw frame, with z up. The default is level, at the present heading and height."""
+
+    up_axis: Vec3 | None = (0.0, 0.0, 1.0)  # None: body rates only
+    heading_rad: float | None = None
+    body_rates_rps: Vec3 = (0.0, 0.0, 0.0)
+    climb_mps: float = 0.0
+    throttle: float | None = None  # if given, in place of the climb rate
+
+
+def read_setpoint(message: Message, settings: Mapping[str, float]) -> Setpoint | None:
+    """None for a message that the firmware drops without a word."""
+    mask = message.type_mask
+    if mask & IGNORE_THRUST or mask & IGNORE_RATES not in (0, IGNORE_RATES):
+        return None
+
+    rates_rps: Vec3 = (0.0, 0.0, 0.0)
+    if not mask & IGNORE_RATES:
+        rates_rps = message.body_roll_rate, -message.body_pitch_rate, -message.body_yaw_rate
+        if not math.isfinite(sum(rates_rps)):
+            return None
+
+    up_axis, heading_rad = None, None
+    if not mask & IGNORE_ATTITUDE:
+        w, x, y, z = message.q
+        if not abs(w * w + x * x + y * y + z * z - 1) < SQUARED_LENGTH_TOLERANCE:
+            return None
+        y, z = -y, -z
+        up_axis = 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
+        heading_rad = math.atan2(2 * (x * y + w * z), 1 - 2 * (y * y + z * z))
+
+    # NaN becomes the middle of the range, which for real thrust is -1 to 1.
+    if int(settings["GUID_OPTIONS"]) & GUID_OPTIONS_REAL_THRUST:
+        throttle = 0.0 if math.isnan(message.thrust) else clamp(message.thrust, 0.0, 1.0)
+        return Setpoint(up_axis, heading_rad, rates_rps, throttle=throttle)
+    stick = 0.0 if math.isnan(message.thrust) else clamp(2 * message.thrust - 1, -1.0, 1.0)
+    climb_mps = stick * settings["WPNAV_SPEED_UP" if stick > 0 else "WPNAV_SPEED_DN"] / 100
+    return Setpoint(up_axis, heading_rad, rates_rps, climb_mps)
