@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from service.errors import BadInputError
-from tools.bench.texture import TiledTexture, mottle, to_grey
+from tools.bench.texture import TiledTexture, doubled, mottle, to_grey
 
 Floor = TiledTexture
 
@@ -18,12 +18,14 @@ _MIN_PHOTO_SIDE, _MAX_PHOTO_SIDE = 16, 8192
 
 
 def generated_floor(rng: np.random.Generator) -> Floor:
-    """Stains and grain from half a metre down to 2 mm, with patches worn nearly smooth."""
-    stains = mottle(rng, _SIDE, coarsest=256, roughness=0.7)
-    grain = mottle(rng, _SIDE // 2, coarsest=16, roughness=0.8)
-    wear = mottle(rng, _SIDE // 2, coarsest=256, roughness=0.4)
-    grain *= np.clip(0.6 + 0.25 * wear, 0.2, 1.1)
-    field = stains + cv2.pyrUp(np.pad(grain, 2, mode="wrap"))[4:-4, 4:-4]
+    """Stains, grain and pits from a quarter of a metre down to 2 mm, with patches worn smoother.
+
+    Its fine contrast is below that of photographs of marble, tiles or brick with the same spread.
+    """
+    wear = doubled(mottle(rng, _SIDE // 2, coarsest=256, roughness=0.4))
+    pits = doubled(-np.maximum(mottle(rng, _SIDE // 2, coarsest=2, roughness=1.0) - 1.5, 0))
+    field = mottle(rng, _SIDE, coarsest=128, roughness=0.85) + pits * np.clip(1.8 + 0.4 * wear, 0.8, 2.4)
+    field -= field.mean()
     return Floor(to_grey(_MEAN_GREY + _SPREAD_GREY / field.std() * field), _TEXEL_M)
 
 

@@ -92,9 +92,16 @@ def mottle(rng: np.random.Generator, side: int, coarsest: int, roughness: float)
     strength = 1.0
     while len(field) < side:
         strength *= roughness
-        field = np.asarray(cv2.pyrUp(np.pad(field, 2, mode="wrap")), np.float32)[4:-4, 4:-4]
+        field = doubled(field)
         field += strength * rng.standard_normal(field.shape, np.float32)
-    return (field - field.mean()) / field.std()
+    field -= field.mean()
+    field /= field.std()
+    return field
+
+
+def doubled(field: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A seamless field at twice the resolution."""
+    return np.asarray(cv2.pyrUp(np.pad(field, 2, mode="wrap")), np.float32)[4:-4, 4:-4]
 
 
 def to_grey(field: NDArray[np.float32]) -> Image:
