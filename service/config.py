@@ -1,0 +1,113 @@
+"""The daemon's configuration file, and the files that it names."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from service.control.guard import GuardSettings
+from service.control.loops import ControlSettings
+from service.geometry import GRAVITY_MPS2
+from service.perception.camera import Camera, load_camera
+from service.planning.stepper import PlannerSettings
+from service.runtime.operator import DEFAULT_SOCKET
+from service.scenario import Scenario, load_scenario, shipped_scenarios
+from service.toml_file import Table, read_toml, refuse
+
+
+class LinkSettings(Table, frozen=True):
+    device: str
+    baud: Annotated[int, Meta(ge=9600, le=4_000_000)] = 921_600
+
+
+class CameraSettings(Table, frozen=True):
+    """Frames come from exactly one of `device`, `command` and `pipe`."""
+
+    calibration: str
+    device: str | None = None
+    command: tuple[str, ...] | None = None
+    pipe: str | None = None
+    exposure_ms: Annotated[float, Meta(gt=0, le=30)] | None = None  # for `device`
+    pixel_format: Literal["grey", "yuv420"] = "grey"  # for `command`
+
+
+class Cameras(Table, frozen=True):
+    down: CameraSettings
+    front: CameraSettings
+
+
+class VehicleSettings(Table, frozen=True):
+    radius_m: Annotated[float, Meta(ge=0.05, le=1)] = 0.25  # to the propellers' tips
+    rest_height_m: Annotated[float, Meta(ge=0.01, le=0.3)] = 0.1  # of the centre, standing on the floor
+
+
+class MissionSettings(Table, frozen=True):
+    keep_following: bool = False
+
+
+class OperatorSettings(Table, frozen=True):
+    socket: str = str(DEFAULT_SOCKET)
+
+
+class Config(Table, frozen=True):
+    scenario: str
+    link: LinkSettings
+    cameras: Cameras
+    vehicle: VehicleSettings = VehicleSettings()
+    mission: MissionSettings = MissionSettings()
+    planner: PlannerSettings = PlannerSettings()
+    control: ControlSettings = ControlSettings()
+    guard: GuardSettings = GuardSettings()
+    operator: OperatorSettings = OperatorSettings()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything that a flight is configured by."""
+
+    folder: Path  # relative paths in the configuration start here
+    config: Config
+    scenario: Scenario
+    down_camera: Camera
+    front_camera: Camera
+
+    @property
+    def clearance_m(self) -> float:
+        """How near the vehicle's centre may come to a box when its position is certain."""
+        return self.config.vehicle.radius_m + self.config.guard.margin_m
+
+
+def load_setup(path: Path) -> Setup:
+    config, folder = read_toml(path, Config), path.absolute().parent
+    _check(config, path)
+    shipped = shipped_scenarios()
+    scenario = load_scenario(shipped.get(config.scenario, folder / config.scenario))
+    if config.planner.assume == "known" and scenario.target.motion is None:
+        raise refuse(path, "planner.assume", "known", "'unknown' when the scenario gives no target.motion")
+    down = _load_mounted(folder / config.cameras.down.calibration, axis=(0, 0, -1), name="down")
+    front = _load_mounted(folder / config.cameras.front.calibration, axis=(1, 0, 0), name="forward")
+    return Setup(folder, config, scenario, down, front)
+
+
+def _check(config: Config, path: Path) -> None:
+    for name, camera in (("down", config.cameras.down), ("front", config.cameras.front)):
+        given = [key for key in ("device", "command", "pipe") if getattr(camera, key)]
+        if len(given) != 1:
+            raise refuse(
+                path, f"the source of cameras.{name}", given, "exactly one of device, command and pipe"
+            )
+    most_mps2 = GRAVITY_MPS2 * math.tan(math.radians(config.control.max_tilt_deg))
+    if config.guard.braking_mps2 > most_mps2:
+        allowed = f"at most {most_mps2:.2f}, which is all that control.max_tilt_deg allows"
+        raise refuse(path, "guard.braking_mps2", config.guard.braking_mps2, allowed)
+
+
+def _load_mounted(path: Path, axis: tuple[int, int, int], name: str) -> Camera:
+    """Catches the two calibration files being swapped."""
+    camera = load_camera(path)
+    if not camera.mount.body_from_camera()[:, 2] @ axis > math.cos(math.radians(50)):
+        allowed = f"a camera that looks within 50 degrees of {name}"
+        raise refuse(path, "mount.roll_pitch_yaw_deg", camera.mount.roll_pitch_yaw_deg, allowed)
+    return camera

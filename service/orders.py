@@ -1,0 +1,37 @@
+"""What an operator can ask of the daemon, and what it answers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Order(Struct, frozen=True, forbid_unknown_fields=True):
+    verb: Literal["start", "hold", "land", "status"]
+    on_mark: bool = False  # the operator's word that the vehicle has been put back on the start
+
+
+class Status(Struct, frozen=True):
+    phase: str
+    not_ready: str | None  # why `start` would be refused
+    problem: str | None  # why the last start came to nothing
+    faults: list[str]
+    firmware: str | None
+    mode: str
+    armed: bool
+    battery_v: float | None
+    position_m: tuple[float, float, float] | None
+    position_sigma_m: tuple[float, float, float] | None
+    landmark_fixes: int
+    target_m: tuple[float, float] | None  # where it was last seen
+    steps: int
+    sightings: int
+    missed_deadlines: int
+    # Known only to a daemon that runs in real time.
+    device_problems: list[str] = []
+    control_late_p99_ms: float | None = None
+    peak_rss_mb: float | None = None
+
+
+class Reply(Struct, frozen=True):
+    refusal: str | None
+    status: Status

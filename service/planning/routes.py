@@ -1,0 +1,126 @@
+"""Ways through the map that need no belief: where to land, and how to get there."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra
+
+from service.geometry import Array, Vec2, Vec3
+from service.obstacles import Obstacles
+from service.scenario import Scenario
+
+_CELL_M = 0.1
+_MAX_CELLS = 250_000  # larger regions get larger cells
+_COMFORT_M = 0.5  # beyond the clearance; routes pay to come nearer than this
+_BLOCKED_COST = 1000.0  # finite, so that a vehicle which has strayed too near still has a way out
+_OVERFLIGHT_COST = 3.0
+_LANDING_ROOM_M = 0.25  # beyond the clearance, for drift in the blind last part of a descent
+_TARGET_ROOM_M = 0.6
+
+# Candidate landing spots as offsets, nearest first.
+_RINGS_M = np.array(
+    [(0.0, 0.0)]
+    + [
+        (radius * math.cos(angle), radius * math.sin(angle))
+        for radius in np.arange(0.15, 2.5, 0.15)
+        for angle in np.linspace(0, math.tau, 16, endpoint=False)
+    ]
+)
+
+
+class Routes:
+    """Built once, on the ground; its questions are then quick enough for the control thread."""
+
+    def __init__(self, scenario: Scenario, clearance_m: float) -> None:
+        self._region, self._clearance_m = scenario.region, clearance_m
+        self._obstacles = Obstacles.of(scenario)
+        self._origin_m = np.array(scenario.region.min[:2])
+        extent_m = np.array(scenario.region.max[:2]) - self._origin_m
+        self._cell_m = max(_CELL_M, math.sqrt(extent_m.prod() / _MAX_CELLS))
+        self._shape = (int(extent_m[0] / self._cell_m) + 1, int(extent_m[1] / self._cell_m) + 1)
+        self._least_height_m = self._rasterise(
+            clearance_m + _LANDING_ROOM_M, clearance_m + _LANDING_ROOM_M / 2
+        )
+        self._blocked = self._rasterise(clearance_m, clearance_m) > scenario.region.max[2] - 0.1
+        route = scenario.target.route
+        self.home_m = self.landing_spot(scenario.start.position, route + route[:1])
+        self._next_cell = self._flood(self.home_m)
+
+    def landing_spot(self, position_m: Vec3, target_path_m: Sequence[Vec2]) -> Vec2:
+        """The nearest open floor in straight reach that is off the target's path, or else the roomiest."""
+        here = np.array(position_m[:2])
+        spots = here + _RINGS_M
+        edge_m = np.minimum(spots - self._region.min[:2], self._region.max[:2] - spots).min(axis=1)
+        shortfall_m = np.maximum(_LANDING_ROOM_M - edge_m, 0)
+        nearby = self._obstacles.within(here, _RINGS_M.max() + self._clearance_m + _LANDING_ROOM_M)
+        distances_m = nearby.distances_m(spots)
+        box_m = distances_m.min(axis=1, initial=math.inf)
+        shortfall_m = np.maximum(shortfall_m, self._clearance_m + _LANDING_ROOM_M - box_m)
+        target_m = _distances_to_path_m(spots, target_path_m)
+        # Touching a box or a wall is certain and meeting the target is not, so they weigh more.
+        shortfall_m = 10 * shortfall_m + np.maximum(self._clearance_m + _TARGET_ROOM_M - target_m, 0)
+        # Each bearing is open only as far as the first box that is too tall to cross.
+        tall = nearby.top_m + self._clearance_m > position_m[2]
+        gap_m = distances_m[:, tall].min(axis=1, initial=math.inf)
+        shut = gap_m[1:].reshape(-1, 16) < min(self._clearance_m, gap_m[0])
+        shortfall_m[1:][np.logical_or.accumulate(shut).ravel()] = math.inf
+        x, y = spots[np.argmin(shortfall_m)].tolist()
+        return x, y
+
+    def way_home(self, position_m: Vec3) -> Array:
+        """Rows of x, y and the least height that clears the rest of the way."""
+        cells = [self._cell(position_m)]
+        while (following := self._next_cell[cells[-1]]) >= 0:
+            cells.append(following)
+        points_m = self._origin_m + self._cell_m * np.column_stack(np.unravel_index(cells, self._shape))
+        points_m[-1] = self.home_m
+        heights_m = self._least_height_m.ravel()[cells]
+        heights_m[heights_m > self._region.max[2]] = 0  # too tall to cross: the way passes beside it
+        return np.column_stack((points_m, np.maximum.accumulate(heights_m[::-1])[::-1]))
+
+    def _cell(self, point_m: Sequence[float]) -> int:
+        index = np.rint((np.array(point_m[:2]) - self._origin_m) / self._cell_m).astype(int)
+        return int(np.ravel_multi_index(tuple(index), self._shape, mode="clip"))
+
+    def _rasterise(self, aside_m: float, above_m: float) -> Array:
+        heights_m = np.zeros(self._shape)
+        first = np.ceil((self._obstacles.low_m - aside_m - self._origin_m) / self._cell_m - 0.25)
+        last = np.floor((self._obstacles.high_m + aside_m - self._origin_m) / self._cell_m + 0.25)
+        spans = np.column_stack((first, last + 1)).clip(0).astype(int)
+        for (x0, y0, x1, y1), top_m in zip(spans, self._obstacles.top_m, strict=True):
+            heights_m[x0:x1, y0:y1] = np.maximum(heights_m[x0:x1, y0:y1], top_m + above_m)
+        return heights_m
+
+    def _flood(self, goal_m: Vec2) -> list[int]:
+        """For each cell, the next one on the cheapest way to the goal; negative at the goal."""
+        open_floor = np.pad(self._least_height_m == 0, 1).astype(np.uint8)
+        room_m = cv2.distanceTransform(open_floor, cv2.DIST_L2, 5)[1:-1, 1:-1] * self._cell_m
+        cost = 1 + np.maximum(1 - room_m / _COMFORT_M, 0)
+        cost += _OVERFLIGHT_COST * (self._least_height_m > 0) + _BLOCKED_COST * self._blocked
+        cells = np.arange(cost.size).reshape(self._shape)
+        neighbours = (
+            (cells[:-1], cells[1:], 1.0),
+            (cells[:, :-1], cells[:, 1:], 1.0),
+            (cells[:-1, :-1], cells[1:, 1:], math.sqrt(2)),
+            (cells[:-1, 1:], cells[1:, :-1], math.sqrt(2)),
+        )
+        a = np.concatenate([each.ravel() for each, _, _ in neighbours])
+        b = np.concatenate([each.ravel() for _, each, _ in neighbours])
+        lengths = np.concatenate([np.full(each.size, length) for each, _, length in neighbours])
+        graph = coo_array((lengths * (cost.flat[a] + cost.flat[b]), (a, b)), shape=(cost.size, cost.size))
+        _, previous = dijkstra(
+            graph.tocsr(), directed=False, indices=self._cell(goal_m), return_predecessors=True
+        )
+        return list(previous.tolist())
+
+
+def _distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:
+    path = np.array(path_m).reshape(-1, 2)
+    starts, legs = path[:-1], np.diff(path, axis=0)
+    offsets = points_m[:, None] - starts
+    along = (offsets * legs).sum(axis=2) / np.maximum((legs * legs).sum(axis=1), 1e-12)
+    distances_m: Array = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * legs, axis=2)
+    return distances_m.min(axis=1, initial=math.inf)

@@ -1,0 +1,110 @@
+"""The planner's side of the one-second step: takes what was observed, answers with the next action."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from service.perception.camera import Camera
+from service.planning import Action, Observation, Planner, Sensing, StepResponse
+from service.scenario import Scenario
+from service.toml_file import Table
+
+_TRACKING_ERROR_M = 0.1  # plans keep this much further off than the guard, so the two seldom disagree
+_DETECTION_PROBABILITY = 0.95
+_SMALLEST_TAG_PX = 18.0
+_TAG_REACH = 0.75  # from a tag's centre to the outside of its white margin, at a typical angle, in sizes
+
+
+class PlannerSettings(Table, frozen=True):
+    assume: Literal["known", "unknown"] = "unknown"
+    seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 1
+    threads: Annotated[int, Meta(ge=1, le=16)] = 1
+    decide_s: Annotated[float, Meta(ge=0.001, le=0.06)] = 0.03  # search between observation and action
+    ponder_s: Annotated[float, Meta(ge=0, le=0.8)] = 0.7  # search while the action is flown
+    response: StepResponse = StepResponse()
+
+
+@dataclass(frozen=True, slots=True)
+class NewFlight:
+    """Sent while arming, since building a planner takes too long to do at the first step."""
+
+
+@dataclass(frozen=True, slots=True)
+class StepReport:
+    """Step `index` is beginning. The first of a flight has nothing `flown` before it."""
+
+    index: int
+    time_s: float
+    flown: Action | None
+    observation: Observation
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    report_time_s: float  # of the report that it answers
+    action: Action
+
+
+class Stepper:
+    def __init__(
+        self, settings: PlannerSettings, scenario: Scenario, down: Camera, front: Camera, clearance_m: float
+    ) -> None:
+        self._settings, self._scenario, self._clearance_m = settings, scenario, clearance_m
+        self._sensing = sensing_of(scenario, down, front)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._planner = Planner(
+            self._scenario,
+            seed=self._settings.seed,
+            threads=self._settings.threads,
+            assume=self._settings.assume,
+            sensing=self._sensing,
+            response=self._settings.response,
+            clearance_m=self._clearance_m + _TRACKING_ERROR_M,
+            edge_margin_m=_TRACKING_ERROR_M,
+        )
+        self._report: StepReport | None = None
+
+    def observe(self, report: NewFlight | StepReport) -> bool:
+        """True if a decision is due."""
+        if isinstance(report, NewFlight):
+            self._reset()
+            return False
+        seen = report.observation
+        if report.flown is None:
+            assert seen.position_sigma_m is not None
+            self._planner.relocate(seen.position, seen.position_sigma_m)
+        else:
+            self._planner.update(report.flown, seen)
+        self._report = report
+        return True
+
+    def decide(self, budget_s: float | None = None, episodes: int | None = None) -> Decision:
+        assert self._report is not None
+        action = self._planner.plan(budget_s=budget_s, episodes=episodes)
+        return Decision(self._report.time_s, action)
+
+    def ponder(self, decision: Decision, budget_s: float | None = None, episodes: int | None = None) -> None:
+        self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
+
+
+def sensing_of(scenario: Scenario, down: Camera, front: Camera) -> Sensing:
+    """What the calibrated cameras can really see. The whole of a tag has to be in the picture."""
+    down_rays, front_rays = _edge_rays(down), _edge_rays(front)
+    on_floor = down_rays[:, :2] / np.maximum(-down_rays[:, 2:], 0.5)
+    on_wall = front_rays[:, 1:] / np.maximum(front_rays[:, :1], 0.5)
+    tag_reach = _TAG_REACH * scenario.target.size_m / scenario.region.max[2]
+    ahead, aside = np.maximum(np.minimum(on_floor.max(0), -on_floor.min(0)) - tag_reach, 0.05).tolist()
+    sideways, vertical = np.maximum(np.minimum(on_wall.max(0), -on_wall.min(0)), 0.05).tolist()
+    tag_m = min((tag.size_m for tag in scenario.tags), default=scenario.target.size_m)
+    return Sensing(
+        footprint_ahead=ahead,
+        footprint_aside=aside,
+        landmark_range_m=front.lens.fx * tag_m / _SMALLEST_TAG_PX,
+        landmark_aside=sideways,
+        landmark_vertical=vertical,
+        detection_probability=_DETECTION_PROBABILITY,
+    )

@@ -1,0 +1,100 @@
+"""The threads that do slow work and hand the control loop their news."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from service.config import CameraSettings
+from service.eye import Eye
+from service.flight import News
+from service.perception.camera import Lens
+from service.perception.down import DownResult
+from service.perception.front import LandmarkView
+from service.perception.history import PoseHistory
+from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper, StepReport
+from service.runtime.sources import CommandSource, PipeSource, V4l2Source
+
+log = logging.getLogger(__name__)
+
+_REOPEN_S = 0.5
+_READ_TIMEOUT_S = 0.2
+_PONDER_SLICE_S = 0.02  # so that a report never waits long
+
+
+class CameraThread(threading.Thread):
+    def __init__(
+        self,
+        eye: Eye[DownResult | LandmarkView | None],
+        settings: CameraSettings,
+        lens: Lens,
+        folder: Path,
+        history: Callable[[], PoseHistory],
+        tell: Callable[[News], None],
+    ) -> None:
+        super().__init__(name=f"{eye.name} camera", daemon=True)
+        self._eye, self._settings, self._lens, self._folder = eye, settings, lens, folder
+        self._history, self._tell = history, tell
+        self._stopping = threading.Event()
+        self.problem: str | None = None
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._watch()
+            except Exception as error:  # whatever it was, the supervisor sees a stale camera meanwhile
+                if (problem := f"{self.name}: {error}") != self.problem:
+                    log.warning("%s", problem, exc_info=not isinstance(error, OSError))
+                self.problem = problem
+                self._stopping.wait(_REOPEN_S)
+
+    def _watch(self) -> None:
+        with contextlib.closing(self._open()) as source:
+            while not self._stopping.is_set():
+                if frame := source.read(_READ_TIMEOUT_S):
+                    self.problem = None
+                    if glance := self._eye.look(frame.stamp_s, lambda: frame.image, self._history()):
+                        self._tell(glance)
+
+    def _open(self) -> CommandSource | PipeSource | V4l2Source:
+        settings = self._settings
+        if settings.command:
+            return CommandSource(settings.command, self._lens, settings.pixel_format)
+        if settings.pipe:
+            return PipeSource(self._folder / settings.pipe, self._lens)
+        return V4l2Source(self._folder / str(settings.device), self._lens, settings.exposure_ms)
+
+
+class PlannerThread(threading.Thread):
+    """If it fails or hangs, its action expires and the supervisor holds, then lands."""
+
+    def __init__(self, stepper: Stepper, settings: PlannerSettings, tell: Callable[[News], None]) -> None:
+        super().__init__(name="planner", daemon=True)
+        self._stepper, self._settings, self._tell = stepper, settings, tell
+        self.reports: queue.SimpleQueue[NewFlight | StepReport | None] = queue.SimpleQueue()
+
+    def stop(self) -> None:
+        self.reports.put(None)
+
+    def run(self) -> None:
+        while report := self.reports.get():
+            try:
+                if (
+                    self._stepper.observe(report) and self.reports.empty()
+                ):  # when behind, catch up before answering
+                    decision = self._stepper.decide(budget_s=self._settings.decide_s)
+                    self._tell(decision)
+                    self._ponder(decision)
+            except Exception:
+                log.exception("the planner failed")
+
+    def _ponder(self, decision: Decision) -> None:
+        until_s = time.monotonic() + self._settings.ponder_s
+        while self.reports.empty() and time.monotonic() < until_s:
+            self._stepper.ponder(decision, budget_s=_PONDER_SLICE_S)

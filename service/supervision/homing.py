@@ -1,0 +1,39 @@
+"""The flight back to the landing spot beside the start."""
+
+import math
+
+from service.control.motion import Motion, approach
+from service.perception.estimate import Estimate
+from service.planning.routes import Routes
+from service.scenario import Scenario
+
+_LOOK_AHEAD_M = 0.5
+_ARRIVED_M = 0.2
+_STUCK_S = 8.0  # without getting any nearer
+
+
+class Homing:
+    def __init__(self, scenario: Scenario, routes: Routes, speed_mps: float, estimate: Estimate) -> None:
+        self._start, self._speed_mps = scenario.start, speed_mps
+        self._way = routes.way_home(estimate.position_m)
+        self._next = 0
+        self._stalled_s = 0.0
+
+    def motion(self, estimate: Estimate, dt_s: float) -> Motion:
+        self._stalled_s += dt_s
+        while self._next < len(self._way) - 1 and self._distance_m(estimate) < _LOOK_AHEAD_M:
+            self._next += 1
+            self._stalled_s = 0.0
+        x, y, least_height_m = self._way[self._next].tolist()
+        height_m = max(least_height_m, self._start.position[2])
+        velocity_mps = approach(estimate, (x, y), self._speed_mps)
+        return Motion(velocity_mps, height_m, math.radians(self._start.yaw_deg), vertical_limit_mps=0.3)
+
+    def arrived(self, estimate: Estimate) -> bool:
+        return self._next == len(self._way) - 1 and self._distance_m(estimate) < _ARRIVED_M
+
+    def overdue(self) -> bool:
+        return self._stalled_s > _STUCK_S
+
+    def _distance_m(self, estimate: Estimate) -> float:
+        return math.dist(self._way[self._next, :2], estimate.position_m[:2])

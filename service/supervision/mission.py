@@ -1,0 +1,154 @@
+"""Who is in control: waits for the operator, arms, flies a sortie, and disarms or lets go."""
+
+import math
+from collections.abc import Callable
+
+from firmware_bridge.link import Link
+from firmware_bridge.values import Mode, Outcome, Request
+from service.control.motion import Motion
+from service.perception.estimate import Estimate
+from service.supervision.faults import Fault, Response
+from service.supervision.monitor import Health, why_not_ready
+from service.supervision.phase import Phase
+from service.supervision.sortie import Briefing, Sortie
+
+_SETTLE_S = 1.0  # for the estimator to learn its biases before anything moves
+_ARM_TIMEOUT_S = 6.0
+_DISARM_RETRY_S = 1.0
+_ON_MARK_M = 0.15  # beyond the start's own spread
+
+
+class Mission:
+    def __init__(self, briefing: Briefing, link: Link, announce: Callable[[str, bool], None]) -> None:
+        self._briefing, self._link, self._announce = briefing, link, announce
+        self.phase = Phase.WAIT
+        self.sortie: Sortie | None = None  # the flight under way, or else the last
+        self.problem: str | None = None  # why the last start came to nothing
+        self._started_s = -math.inf
+        self._mode_request: Request | None = None
+        self._arm_request: Request | None = None
+        self._land_request: Request | None = None
+        self._disarm_s = -math.inf
+        self._cancelled = False
+        self._off_mark = False
+
+    @property
+    def in_control(self) -> bool:
+        return self.phase not in (Phase.WAIT, Phase.ARM, Phase.LET_GO)
+
+    @property
+    def must_be_silent(self) -> bool:
+        """A vehicle that waits for setpoints which we won't send lands only if our heartbeats stop."""
+        asking = self._land_request is not None and self._land_request.outcome is Outcome.PENDING
+        return self.phase is Phase.LET_GO and self._link.status.mode is Mode.COMPANION and not asking
+
+    def start(self, health: Health, on_mark: bool) -> str | None:
+        """This, `hold` and `land` return the reason when they refuse."""
+        if self.in_control and self.sortie and self.sortie.held:
+            self.sortie.held = False
+            return None
+        if self.phase is not Phase.WAIT:
+            return f"the vehicle is not waiting on the ground (phase: {self.phase})"
+        if reason := why_not_ready(health):
+            return reason
+        if self._off_mark and not on_mark:
+            return "the last flight ended away from the start; put the vehicle back on it and add --on-mark"
+        self._started_s, self._mode_request, self._arm_request = health.now_s, None, None
+        self.problem, self.sortie, self._cancelled, self._off_mark = None, None, False, False
+        self._enter(Phase.ARM)
+        return None
+
+    def hold(self, health: Health) -> str | None:
+        if not (self.in_control and self.sortie):
+            return self.land(health)
+        if self.sortie.landing:
+            return "the vehicle is landing; only the pilot can stop that"
+        self.sortie.held = True
+        return None
+
+    def land(self, health: Health) -> str | None:
+        if self.phase is Phase.ARM:
+            self._cancelled = True
+        elif self.in_control and self.sortie and health.estimate:
+            self.sortie.land(health.estimate)
+        else:
+            return f"tiercel is not flying the vehicle (phase: {self.phase})"
+        return None
+
+    def update(self, health: Health, dt_s: float) -> Motion | None:
+        vehicle, estimate = health.vehicle, health.estimate
+        if self.phase is Phase.ARM:
+            self._arm(health)
+        elif not vehicle.armed:
+            self._stand_by(estimate)
+        elif self.in_control and self.sortie and estimate:
+            return self._fly(self.sortie, health, estimate, dt_s)
+        else:
+            self._off_mark = True
+            self._enter(Phase.LET_GO)
+        return None
+
+    def _arm(self, health: Health) -> None:
+        vehicle, waited_s = health.vehicle, health.now_s - self._started_s
+        ours = vehicle.mode is Mode.COMPANION
+        request = self._arm_request or self._mode_request
+        if self._arm_request and vehicle.armed and ours and health.estimate:
+            self.sortie = Sortie(self._briefing, health, health.estimate)
+            if self._cancelled:
+                self.sortie.land(health.estimate)
+            self._enter(Phase.TAKEOFF)
+        elif request and request.outcome in (Outcome.REFUSED, Outcome.UNANSWERED):
+            self._give_up(request.reason)
+        elif waited_s > _SETTLE_S + _ARM_TIMEOUT_S:
+            self._give_up(f"the autopilot is still {'disarmed' if ours else 'in ' + vehicle.mode_name}")
+        elif self._arm_request:
+            if not ours:
+                self._give_up(Fault.MODE_CHANGED.value)
+        elif self._cancelled:
+            self._give_up("cancelled by the operator")
+        elif waited_s > _SETTLE_S and (reason := why_not_ready(health)):
+            self._give_up(reason)
+        elif self._mode_request is None:
+            self._mode_request = self._link.request_control(health.now_s)
+        elif waited_s > _SETTLE_S and ours:
+            self._arm_request = self._link.arm(health.now_s)
+
+    def _give_up(self, reason: str) -> None:
+        self._link.cancel_requests()
+        self.problem = reason
+        self._announce(f"not started: {reason}", True)
+        self._enter(Phase.WAIT)
+
+    def _fly(self, sortie: Sortie, health: Health, estimate: Estimate, dt_s: float) -> Motion | None:
+        known = sortie.supervisor.faults
+        motion = sortie.update(health, estimate, dt_s)
+        for fault in sorted(sortie.supervisor.faults - known, key=lambda each: each.name):
+            self._announce(fault.value, True)
+        if sortie.response is Response.LET_GO:
+            self._link.cancel_requests()
+            self._enter(Phase.LET_GO)
+            return None
+        if sortie.landing and sortie.landing.overdue(health.now_s):
+            self._announce("no touchdown: the autopilot lands", True)
+            self._land_request = self._link.land(health.now_s)
+            self._enter(Phase.LET_GO)
+            return None
+        if sortie.landing and health.vehicle.on_ground and health.now_s - self._disarm_s > _DISARM_RETRY_S:
+            self._disarm_s = health.now_s
+            self._link.disarm(health.now_s)
+        self._enter(sortie.phase(health.now_s))
+        return motion
+
+    def _stand_by(self, estimate: Estimate | None) -> None:
+        if self.in_control and estimate:
+            start = self._briefing.setup.scenario.start
+            self._off_mark = (
+                math.dist(estimate.position_m[:2], start.position[:2]) > start.sigma_m + _ON_MARK_M
+            )
+            self._link.cancel_requests()
+        self._enter(Phase.WAIT)
+
+    def _enter(self, phase: Phase) -> None:
+        if phase is not self.phase:
+            self.phase = phase
+            self._announce(phase.value, False)

@@ -1,0 +1,16 @@
+"""What the daemon is doing, as the operator sees it."""
+
+import enum
+
+
+class Phase(enum.StrEnum):
+    WAIT = "wait"
+    ARM = "arm"
+    TAKEOFF = "takeoff"
+    SEARCH = "search"
+    FOLLOW = "follow"
+    REACQUIRE = "reacquire"
+    HOLD = "hold"
+    RETURN = "return"
+    LAND = "land"
+    LET_GO = "let-go"  # armed, but the pilot or the firmware is flying

@@ -1,0 +1,153 @@
+"""One flight under our control, from arming to touchdown."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from service.config import Setup
+from service.control.motion import BLIND_BELOW_M, Motion, approach
+from service.geometry import Vec2
+from service.perception.estimate import Estimate, Sighting
+from service.planning.routes import Routes
+from service.planning.stepper import StepReport, sensing_of
+from service.supervision.faults import Fault, Response, Supervisor
+from service.supervision.homing import Homing
+from service.supervision.hunt import Hunt
+from service.supervision.landing import Landing
+from service.supervision.monitor import Health, Monitor
+from service.supervision.phase import Phase
+from service.supervision.takeoff import Takeoff, heading_for_fix
+
+_FOLLOW_S = 1.5  # since the last sighting; after that it is reacquiring
+_REACQUIRE_S = 10.0  # and after that, searching again
+_BRAKING_S = 0.3
+_HOLD_MPS = 0.3
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What is worked out once, on the ground, for every flight."""
+
+    setup: Setup
+    routes: Routes
+    look_rad: float | None
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Briefing":
+        range_m = sensing_of(setup.scenario, setup.down_camera, setup.front_camera).landmark_range_m
+        return cls(setup, Routes(setup.scenario, setup.clearance_m), heading_for_fix(setup.scenario, range_m))
+
+
+class _Hover:
+    """Stays where the vehicle comes to rest. A landmark fix moves the goal with the estimate."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self._began = estimate
+
+    def motion(self, estimate: Estimate) -> Motion:
+        began = self._began
+        x, y, z = (
+            position + velocity * _BRAKING_S + now - then
+            for position, velocity, now, then in zip(
+                began.position_m, began.velocity_mps, estimate.correction_m, began.correction_m, strict=True
+            )
+        )
+        return Motion(approach(estimate, (x, y), _HOLD_MPS), z, began.yaw_rad)
+
+
+class Sortie:
+    def __init__(self, briefing: Briefing, health: Health, estimate: Estimate) -> None:
+        self._briefing, self._scenario = briefing, briefing.setup.scenario
+        self._monitor = Monitor(health.vehicle)
+        self._leg: Takeoff | Hunt | Homing | Landing = Takeoff(self._scenario, briefing.look_rad, estimate)
+        self._hover: _Hover | None = None
+        self._sightings: deque[Sighting] = deque(maxlen=30)
+        self.supervisor = Supervisor()
+        self.response = Response.CARRY_ON
+        self.hunt: Hunt | None = None
+        self.report: StepReport | None = None  # set for the one tick in which a step begins
+        self.held = False  # by the operator
+
+    def see(self, sighting: Sighting) -> None:
+        self._sightings.append(sighting)
+        if isinstance(self._leg, Hunt):
+            self._leg.see(sighting)
+
+    def land(self, estimate: Estimate) -> None:
+        self.held = False
+        if not isinstance(self._leg, Landing):
+            self._leg = Landing(self._briefing.routes, estimate)
+
+    @property
+    def landing(self) -> Landing | None:
+        return self._leg if isinstance(self._leg, Landing) else None
+
+    def update(self, health: Health, estimate: Estimate, dt_s: float) -> Motion | None:
+        """None once we have let go."""
+        self.report = None
+        self.response = self.supervisor.update(
+            self._monitor.faults(health, estimate) | self._leg_faults(), dt_s
+        )
+        if self.response is Response.LET_GO:
+            return None
+        troubled = self.held or self.response is not Response.CARRY_ON
+        if self.response >= Response.LAND or (troubled and estimate.position_m[2] < BLIND_BELOW_M):
+            self.land(estimate)
+        elif Fault.BATTERY_LOW in self.supervisor.faults and isinstance(self._leg, Takeoff | Hunt):
+            self._go_home(estimate)
+        holding = not self.landing and (self.held or self.response is Response.HOLD)
+        self._advance(estimate, holding)
+        if isinstance(self._leg, Landing):
+            self._hover = None
+            return self._leg.motion(estimate, list(self._sightings), blind=self.response is Response.DESCEND)
+        self._hover = (self._hover or _Hover(estimate)) if holding else None
+        if self._hover:
+            return self._hover.motion(estimate)
+        return self._leg.motion() if isinstance(self._leg, Hunt) else self._leg.motion(estimate, dt_s)
+
+    def phase(self, now_s: float) -> Phase:
+        if self._hover:
+            return Phase.HOLD
+        if not isinstance(self._leg, Hunt):
+            return {Takeoff: Phase.TAKEOFF, Homing: Phase.RETURN, Landing: Phase.LAND}[type(self._leg)]
+        unseen_s = now_s - self._sightings[-1].time_s if self._sightings else math.inf
+        return (
+            Phase.FOLLOW
+            if unseen_s < _FOLLOW_S
+            else Phase.REACQUIRE
+            if unseen_s < _REACQUIRE_S
+            else Phase.SEARCH
+        )
+
+    @property
+    def target_m(self) -> Vec2 | None:
+        return self._sightings[-1].position_m if self._sightings else None
+
+    def _leg_faults(self) -> set[Fault]:
+        if isinstance(self._leg, Hunt):
+            return {Fault.PLANNER_SILENT} if self._leg.planner_silent else set()
+        if isinstance(self._leg, Takeoff | Homing) and self._leg.overdue():
+            return {Fault.NO_PROGRESS}
+        return set()
+
+    def _advance(self, estimate: Estimate, holding: bool) -> None:
+        config, leg = self._briefing.setup.config, self._leg
+        if isinstance(leg, Hunt):
+            if leg.advance(estimate, paused=holding):
+                self.report = leg.report
+                goal = self._scenario.goal
+                over = leg.sightings >= goal.sightings or (
+                    leg.report.index >= goal.max_steps and not self.held
+                )
+                if over and not config.mission.keep_following:
+                    self._go_home(estimate)
+        elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
+            self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
+            self.report = self.hunt.report
+        elif isinstance(leg, Homing) and not holding and leg.arrived(estimate):
+            self.land(estimate)
+
+    def _go_home(self, estimate: Estimate) -> None:
+        speed_mps = self._briefing.setup.config.planner.response.speed_mps
+        self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, estimate)
+        self.held = False

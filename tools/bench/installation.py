@@ -1,0 +1,62 @@
+"""Writes the files that a user would have written for the bench's vehicle."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from calibration.camera_file import save_camera
+from service.perception.camera import Camera
+from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
+from tools.bench.trial import Trial
+
+SOCKET = "operator.sock"
+PORT = "autopilot"
+
+# No calibration is perfect. One sigma of each error:
+_FOCAL_ERROR = 0.003
+_CENTRE_ERROR_PX = 1.0
+_MOUNT_ERROR_DEG = 0.2
+_DELAY_ERROR_S = 0.001
+
+
+def frames_pipe(folder: Path, camera: str) -> Path:
+    return folder / f"{camera}.frames"
+
+
+def install(trial: Trial, folder: Path) -> Path:
+    """Returns the configuration file."""
+    rng = np.random.default_rng([trial.seed, 1])
+    scenario = msgspec.to_builtins(trial.scenario)
+    if trial.assume == "unknown":
+        scenario["target"] = {key: scenario["target"][key] for key in ("tag_id", "size_m")}
+    (folder / "hall.toml").write_bytes(msgspec.toml.encode(scenario))
+    cameras = {}
+    for name, camera in (("down", DOWN_CAMERA), ("front", FRONT_CAMERA)):
+        save_camera(_as_calibrated(camera, rng), folder / f"{name}.toml")
+        cameras[name] = {"calibration": f"{name}.toml", "pipe": frames_pipe(folder, name).name}
+    config = {
+        "scenario": "hall.toml",
+        "link": {"device": PORT},
+        "cameras": cameras,
+        "planner": {"assume": trial.assume, "seed": trial.seed % 2**32},
+        "operator": {"socket": SOCKET},
+    }
+    path = folder / "tiercel.toml"
+    path.write_bytes(msgspec.toml.encode(config))
+    return path
+
+
+def _as_calibrated(camera: Camera, rng: np.random.Generator) -> Camera:
+    lens, mount = camera.lens, camera.mount
+    scale = rng.normal(1, _FOCAL_ERROR)
+    cx, cy = rng.normal((lens.cx, lens.cy), _CENTRE_ERROR_PX).tolist()
+    roll, pitch, yaw = rng.normal(mount.roll_pitch_yaw_deg, _MOUNT_ERROR_DEG).tolist()
+    return replace(
+        camera,
+        lens=replace(lens, fx=lens.fx * scale, fy=lens.fy * scale, cx=cx, cy=cy),
+        mount=replace(
+            mount, roll_pitch_yaw_deg=(roll, pitch, yaw), delay_s=rng.normal(mount.delay_s, _DELAY_ERROR_S)
+        ),
+    )

@@ -1,0 +1,143 @@
+"""Runs `tiercel run` as its own process, on a pseudo-terminal and two frame pipes, against the wall clock."""
+
+import contextlib
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import tty
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import cv2
+
+from service.orders import Order, Status
+from service.runtime.operator import ask
+from tools.bench.attendant import POLL_S, Attendant, Progress
+from tools.bench.installation import PORT, SOCKET, frames_pipe, install
+from tools.bench.trial import Trial, Verdict
+from tools.bench.world import Exposure, World
+
+_WORLD_STEP_S = 0.003
+_BOOT_TIMEOUT_S = 60.0
+_MAX_FRAME_LATENESS_S = 0.02  # a camera drops a frame rather than sending it late
+
+
+class BenchError(RuntimeError):
+    """The run could not be flown, so it has no verdict."""
+
+
+class Realtime:
+    """The world runs in threads of this process; `ask` is the operator's socket."""
+
+    def __init__(self, trial: Trial, folder: Path) -> None:
+        cv2.setNumThreads(1)
+        self.world, self.folder = World(trial), folder
+        self.config = install(trial, folder)
+        self._cleanup = contextlib.ExitStack()
+        self._stopping = threading.Event()
+        self._exposures: dict[str, queue.SimpleQueue[Exposure | None]] = {
+            name: queue.SimpleQueue() for name in ("down", "front")
+        }
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(0.0005)
+            self._wire, far_end = os.openpty()
+            cleanup.callback(os.close, self._wire)
+            cleanup.callback(os.close, far_end)
+            tty.setraw(far_end)
+            os.set_blocking(self._wire, False)
+            (self.folder / PORT).symlink_to(os.ttyname(far_end))
+            for name in self._exposures:
+                os.mkfifo(frames_pipe(self.folder, name))
+            self._launch()
+            cleanup.callback(self._kill)
+            self._await_boot()
+            self.world.daemon_clock_s = time.monotonic()
+            for name in self._exposures:
+                threading.Thread(target=self._film, args=(name,), daemon=True).start()
+            self._turning = threading.Thread(target=self._turn, daemon=True)
+            self._turning.start()
+            cleanup.callback(self.freeze)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def now_s(self) -> float:
+        return time.monotonic() - self.world.daemon_clock_s
+
+    def ask(self, order: Order) -> Status:
+        try:
+            return ask(self.folder / SOCKET, order).status
+        except OSError as error:
+            log = (self.folder / "daemon.log").read_text(errors="replace")
+            raise BenchError(
+                f"the daemon does not answer ({error}). Its last words:\n{log[-2000:]}"
+            ) from None
+
+    def freeze(self) -> None:
+        """Stops the world."""
+        self._stopping.set()
+        self._turning.join()
+        for exposures in self._exposures.values():
+            exposures.put(None)
+
+    def _launch(self) -> None:
+        with (self.folder / "daemon.log").open("ab") as log:
+            command = [sys.executable, "-m", "tools.cli", "run", "--config", str(self.config)]
+            self.daemon = subprocess.Popen(
+                command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def _await_boot(self) -> None:
+        deadline_s = time.monotonic() + _BOOT_TIMEOUT_S
+        while self.daemon.poll() is None and time.monotonic() < deadline_s:
+            with contextlib.suppress(BenchError):
+                self.ask(Order("status"))
+                return
+            time.sleep(POLL_S)
+        self.ask(Order("status"))
+
+    def _kill(self) -> None:
+        self.daemon.kill()
+        self.daemon.wait()
+
+    def _turn(self) -> None:
+        autopilot = self.world.autopilot
+        while not self._stopping.wait(_WORLD_STEP_S):
+            now_s = self.now_s
+            with contextlib.suppress(BlockingIOError):
+                autopilot.receive(os.read(self._wire, 65536), now_s)
+            for exposure in self.world.advance(now_s):
+                self._exposures[exposure.camera].put(exposure)
+            with contextlib.suppress(BlockingIOError):  # like a UART, the wire loses what nobody reads
+                os.write(self._wire, autopilot.transmit(now_s))
+
+    def _film(self, name: str) -> None:
+        with contextlib.suppress(OSError), frames_pipe(self.folder, name).open("wb", buffering=0) as pipe:
+            while exposure := self._exposures[name].get():
+                if self.now_s < exposure.arrives_s:
+                    image = exposure.develop()
+                    time.sleep(max(0.0, exposure.arrives_s - self.now_s))
+                    if self.now_s < exposure.arrives_s + _MAX_FRAME_LATENESS_S:
+                        pipe.write(image.data)
+
+
+def fly_realtime(trial: Trial, show: Callable[[Progress], None] | None = None) -> Verdict:
+    with tempfile.TemporaryDirectory(prefix="tiercel-") as folder, Realtime(trial, Path(folder)) as bench:
+        attendant = Attendant(trial, bench.world, show)
+        while not attendant.finished(bench.now_s):
+            time.sleep(POLL_S)
+            if order := attendant.review(bench.now_s, bench.ask(Order("status"))):
+                bench.ask(order)
+        bench.freeze()
+        return attendant.verdict()
