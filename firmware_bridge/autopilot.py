@@ -109,7 +109,7 @@ class Autopilot:
             )
         if self._clock.round_trip_s > MAX_ROUND_TRIP_S:
             return (
-                f"the clocks cannot be synchronised: a round trip takes {self._clock.round_trip_s * 1000:.0f} ms, "
+                f"the clocks cannot be synchronised: replies take {self._clock.round_trip_s * 1000:.0f} ms, "
                 f"at most {MAX_ROUND_TRIP_S * 1000:.0f} ms allowed. Use a direct serial cable"
             )
         if not self._clock.synchronised:

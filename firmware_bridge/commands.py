@@ -56,7 +56,8 @@ class _Pending:
     attempts: int = 0
     sent_s: float = -math.inf
     result: int | None = None
-    skip_ack: bool = False  # the next one may answer the command that this one replaced
+    replaces: bool = False  # the opposite command went out just before
+    skip_ack: bool = False  # the next one may answer that command
 
 
 class Commands:
@@ -71,7 +72,8 @@ class Commands:
         if goal not in self._pending:
             pending = self._pending[goal] = _Pending(command, now_s, now_s + _ANSWER_WITHIN_S)
             if old := self._pending.get(_OPPOSITE[goal]):
-                pending.skip_ack = old.command.id == command.id and old.attempts > 0 and old.result is None
+                pending.replaces = old.attempts > 0
+                pending.skip_ack = pending.replaces and old.command.id == command.id and old.result is None
                 self.cancel(f"replaced by {goal.value}", _OPPOSITE[goal])
         return self._pending[goal].request
 
@@ -83,7 +85,8 @@ class Commands:
     def on_heartbeat(self, mode: Mode, armed: bool) -> None:
         for goal, pending in list(self._pending.items()):
             # Just after the opposite command, a heartbeat may still show the state from before it.
-            if pending.attempts and not pending.skip_ack and goal.reached(mode, armed):
+            in_doubt = pending.replaces and pending.result is None and pending.attempts == 1
+            if pending.attempts and not in_doubt and goal.reached(mode, armed):
                 self._finish(goal, Outcome.ACCEPTED, "")
 
     def on_ack(self, ack: Message, now_s: float) -> None:

@@ -13,6 +13,7 @@ _MIN_BURST_BYTES = 400  # a setpoint, a heartbeat, a time request and one ODOMET
 _SETPOINT_LASTS_S = 0.05
 _REPORT_LASTS_S = 0.1
 _MAX_QUEUED_CHUNKS = 40
+_CHUNK_PERIOD_S = 0.05  # keeps text from crowding out odometry, and spares the radio that relays it
 _OTHER_BYTES_PER_S = 1000  # time sync, commands, parameters and text
 _UPLINK_HZ = {
     mavlink.MAVLINK_MSG_ID_SET_ATTITUDE_TARGET: 100,
@@ -40,6 +41,7 @@ class Outbox:
         self._setpoint: tuple[Message | None, float] = (None, -math.inf)
         self._reports: dict[int, tuple[Message, float]] = {}
         self._chunks: deque[Message] = deque()
+        self._next_chunk_s = -math.inf
 
     def put_setpoint(self, message: Message | None, now_s: float) -> None:
         self._setpoint = (message, now_s + _SETPOINT_LASTS_S)
@@ -68,7 +70,8 @@ class Outbox:
         self._setpoint = (None, -math.inf)
         frames = [self._spend(setpoint)] if setpoint is not None and now_s <= expires_s else []
         frames += [self._spend(message) for message in urgent]
-        if self._chunks and self._fits(self._chunks[0]):  # one a tick spares the radio that relays them
+        if self._chunks and now_s >= self._next_chunk_s and self._fits(self._chunks[0]):
+            self._next_chunk_s = now_s + _CHUNK_PERIOD_S
             frames.append(self._spend(self._chunks.popleft()))
         for message_id, (message, expires_s) in list(self._reports.items()):
             if now_s > expires_s:
