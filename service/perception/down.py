@@ -1,0 +1,58 @@
+"""All that is done with the downward camera's frames."""
+
+import math
+from dataclasses import dataclass
+
+from service.perception.camera import Camera, Frame
+from service.perception.estimate import Sighting
+from service.perception.flow import MIN_HEIGHT_M, Flow
+from service.perception.history import History
+from service.perception.measurements import Motion
+from service.perception.optics import Optics
+from service.perception.target import TargetFinder
+from service.scenario import Scenario
+
+PERIOD_S = 0.09  # every third frame at 30 frames/s
+# Frames come sooner once the picture has changed by this much.
+MAX_SHIFT_RAD = 0.07
+MAX_WARP = 0.025  # turn in radians, or relative change of scale
+
+
+@dataclass(frozen=True, slots=True)
+class DownResult:
+    motion: Motion | None
+    sighting: Sighting | None
+
+
+class DownVision:
+    """For one thread. It shares nothing with the estimator but the snapshots that it is given."""
+
+    def __init__(self, camera: Camera, scenario: Scenario) -> None:
+        self._delay_s = camera.mount.delay_s
+        self._optics = Optics(camera)
+        self._flow = Flow(self._optics, scenario)
+        self._target = TargetFinder(self._optics, scenario.target)
+        self._processed_s = self._searched_s = -math.inf
+
+    def wants(self, stamp_s: float, history: History) -> bool:
+        time_s = stamp_s - self._delay_s
+        pose = history.pose_at(time_s)
+        if pose is None or not pose.position_m[2] >= MIN_HEIGHT_M:
+            return False
+        since_s, depth_m = time_s - self._processed_s, max(pose.position_m[2] - history.surface_m, 0.1)
+        shift_rps = math.hypot(*pose.velocity_mps[:2]) / depth_m
+        warp_per_s = abs(pose.rates_rps[2]) + abs(pose.velocity_mps[2]) / depth_m
+        return since_s >= PERIOD_S or shift_rps * since_s > MAX_SHIFT_RAD or warp_per_s * since_s > MAX_WARP
+
+    def process(self, frame: Frame, history: History) -> DownResult:
+        self._optics.check(frame.image)
+        time_s = frame.stamp_s - self._delay_s
+        if (pose := history.pose_at(time_s)) is None:
+            return DownResult(None, None)
+        self._processed_s, sighting = time_s, None
+        if time_s - self._searched_s >= PERIOD_S:
+            self._searched_s = time_s
+            if located := self._target.find(frame.image, time_s, pose):
+                x, y, _ = located.position_m.tolist()
+                sighting = Sighting(time_s, (x, y), (x - pose.position_m[0], y - pose.position_m[1]))
+        return DownResult(self._flow.measure(frame.image, time_s, pose, history, self._target.last), sighting)

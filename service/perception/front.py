@@ -1,0 +1,119 @@
+"""Landmarks in the front camera, looked for where the estimate says they should be."""
+
+import math
+
+import numpy as np
+
+from service.geometry import Array
+from service.perception.boxes import Boxes
+from service.perception.camera import Camera, Frame
+from service.perception.history import History, Pose
+from service.perception.landmarks import landmark_corners
+from service.perception.measurements import LandmarkView, SeenLandmark
+from service.perception.optics import Optics, edge_lengths
+from service.perception.tags import Tag, TagDetector
+from service.scenario import Scenario
+
+PERIOD_S = 0.19
+UNSURE_PERIOD_S = 0.09
+UNSURE_M = 0.08
+SEARCH_EVERY_S = 2.0  # the whole frame, while no landmark turns up where it should
+LOST_FOR_S = 3.0  # and every frame for this long, once one has turned up elsewhere
+MIN_WIDTH_PX = 10
+MAGNIFY_BELOW_PX = 32
+MAX_REGIONS = 4
+SLACK_RAD = 0.02
+BORDER_PX = 2  # a tag that the frame's edge cuts can still decode, with wrong corners
+
+_Region = tuple[Array, Array, float]  # low and high corner, and zoom
+
+
+class FrontVision:
+    """For one thread. It shares nothing with the estimator but the snapshots that it is given."""
+
+    def __init__(self, camera: Camera, scenario: Scenario) -> None:
+        self._mount, self._optics = camera.mount, Optics(camera)
+        self._detector = TagDetector()
+        self._boxes = Boxes.of(scenario.obstacles)
+        self._ids = {tag.id for tag in scenario.tags}
+        corners_m = np.array([landmark_corners(tag) for tag in scenario.tags]).reshape(-1, 4, 3)
+        self._corners_m, self._centres_m = corners_m, corners_m.mean(axis=1)
+        self._sizes_m = np.array([tag.size_m for tag in scenario.tags])
+        normals = np.cross(corners_m[:, 1] - corners_m[:, 0], corners_m[:, 3] - corners_m[:, 0])
+        self._normals = normals / self._sizes_m[:, None] ** 2
+        self._processed_s = self._search_due_s = self._lost_until_s = -math.inf
+
+    def wants(self, stamp_s: float, history: History) -> bool:
+        time_s = stamp_s - self._mount.delay_s
+        period_s = UNSURE_PERIOD_S if history.position_sigma_m > UNSURE_M else PERIOD_S
+        if history.grounded or not self._ids or time_s - self._processed_s < period_s:
+            return False
+        pose = history.pose_at(time_s)
+        return pose is not None and (self._must_search(time_s) or bool(self._regions(pose, history)))
+
+    def process(self, frame: Frame, history: History) -> LandmarkView | None:
+        self._optics.check(frame.image)
+        time_s = frame.stamp_s - self._mount.delay_s
+        if (pose := history.pose_at(time_s)) is None:
+            return None
+        self._processed_s = time_s
+        tags = self._detect(frame, self._regions(pose, history))
+        if not tags and self._must_search(time_s):
+            self._search_due_s = time_s + SEARCH_EVERY_S
+            if tags := self._detect(frame, [(np.zeros(2), self._optics.size_px, 1.0)]):
+                self._lost_until_s = time_s + LOST_FOR_S
+        elif tags:
+            self._search_due_s, self._lost_until_s = time_s + SEARCH_EVERY_S, -math.inf
+        return LandmarkView(time_s, self._mount, tuple(map(self._undistort, tags))) if tags else None
+
+    def _must_search(self, time_s: float) -> bool:
+        return time_s >= self._search_due_s or time_s < self._lost_until_s
+
+    def _detect(self, frame: Frame, regions: list[_Region]) -> list[Tag]:
+        """The whole landmarks in those regions, each once."""
+        found: dict[int, Tag] = {}
+        last_px = self._optics.size_px - 1 - BORDER_PX
+        for region in regions:
+            for tag in self._detector.detect_within(frame.image, *region):
+                if tag.id in self._ids and ((tag.corners >= BORDER_PX) & (tag.corners <= last_px)).all():
+                    found.setdefault(tag.id, tag)
+        return list(found.values())
+
+    def _undistort(self, tag: Tag) -> SeenLandmark:
+        corners = self._optics.rays(tag.corners)[:, :2]
+        pixel_size = float(edge_lengths(corners).sum() / edge_lengths(tag.corners).sum())
+        return SeenLandmark(tag.id, tuple((x, y) for x, y in corners.tolist()), pixel_size)
+
+    def _regions(self, pose: Pose, history: History) -> list[_Region]:
+        """Where to look for the largest landmarks that might be in view."""
+        optics, doubt_m = self._optics, 3 * history.position_sigma_m
+        origin_m, rotation = optics.placed(pose)
+        offsets_m = self._centres_m - origin_m
+        distances_m = np.maximum(np.linalg.norm(offsets_m, axis=1), 0.01)
+        doubts_rad = SLACK_RAD + 3 * history.yaw_sigma_rad + doubt_m / distances_m
+        facing = np.minimum((doubt_m - (offsets_m * self._normals).sum(axis=1)) / distances_m, 1)
+        ahead = np.clip(offsets_m @ rotation[:, 2] / distances_m, 0.01, 1)
+        widths_px = optics.focal_px * self._sizes_m * facing / (distances_m * ahead)
+        in_field = np.arccos(ahead) - doubts_rad < math.atan(optics.max_slope)
+        candidates = np.flatnonzero(in_field & (widths_px >= MIN_WIDTH_PX))
+        if not candidates.size:
+            return []
+        boxes = self._boxes.near(origin_m, distances_m[candidates].max())
+        candidates = candidates[~boxes.block(origin_m, offsets_m[candidates], -doubt_m / 2 - 0.02)]
+        if not candidates.size:
+            return []
+        candidates = candidates[np.argsort(-widths_px[candidates], kind="stable")]
+        directions = (self._corners_m[candidates] - origin_m).reshape(-1, 3) @ rotation
+        pixels = optics.pixels(directions).reshape(-1, 4, 2)
+        low, high = pixels.min(axis=1), pixels.max(axis=1)
+        doubts_px = (optics.focal_px * doubts_rad / np.maximum(ahead, 0.5))[candidates, None]
+        whole = ((low + doubts_px / 2 > 0) & (high - doubts_px / 2 < optics.size_px)).all(axis=1)
+        margins_px = doubts_px + (high - low) / 4  # the white border too
+        low, high = (low - margins_px).clip(0, optics.size_px), (high + margins_px).clip(0, optics.size_px)
+        zooms = np.where(widths_px[candidates] < MAGNIFY_BELOW_PX, 2.0, 1.0)
+        areas = (high - low).prod(axis=1)
+        zooms[areas * zooms**2 > optics.size_px.prod() / 2] = 1.0
+        chosen = np.flatnonzero(whole)[:MAX_REGIONS]
+        if areas[chosen].sum() > optics.size_px.prod():
+            return [(np.zeros(2), optics.size_px, 1.0)]
+        return [(low[index], high[index], float(zooms[index])) for index in chosen]

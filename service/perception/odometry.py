@@ -1,0 +1,88 @@
+"""Flow in the filter.
+
+A frame's error of attitude or timing ends one motion and starts the next, so it cancels in their sum.
+The filter therefore sums motions into states of their own and compares that sum with the inertial pose.
+Fusing each as a velocity would lose the cancellation, and claim far more drift than there is.
+"""
+
+import math
+
+import numpy as np
+
+from service.geometry import Array, rotate
+from service.perception import kalman as k
+from service.perception.history import MAX_AHEAD_S, Pose
+from service.perception.inertial import Inertial
+from service.perception.measurements import Motion
+
+ATTITUDE_SIGMA_RAD = 0.001  # of one frame, beyond the biases
+TIMING_SIGMA_S = 0.004
+WALK_M2_PER_M = 0.004**2  # from uneven floors, the lens and features that slide
+RAISED_DEPTH_SIGMA_M = 0.02
+GATE_CHI2 = 21.0  # three degrees of freedom, one in ten thousand
+DOUBT_AFTER_S = 0.7  # of motions that do not fit
+DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
+
+_SUM = (k.FLOW_X, k.FLOW_Y, k.FLOW_YAW)
+
+
+def _frame_variances(pose: Pose, depth_m: float) -> tuple[float, float, float]:
+    tilt_rps, speed_mps = math.hypot(*pose.rates_rps[:2]), math.hypot(*pose.velocity_mps[:2])
+    shift = (depth_m * ATTITUDE_SIGMA_RAD) ** 2 + (TIMING_SIGMA_S * (depth_m * tilt_rps + speed_mps)) ** 2
+    return shift, shift, ATTITUDE_SIGMA_RAD**2 + (TIMING_SIGMA_S * pose.rates_rps[2]) ** 2
+
+
+def _pose_rows(inertial: Inertial, time_s: float) -> Array:
+    x, y = inertial.position_row(k.X, time_s), inertial.position_row(k.Y, time_s)
+    return np.array((x, y, inertial.yaw_row(time_s)))
+
+
+class Odometry:
+    def __init__(self) -> None:
+        self.flow_time_s = -math.inf
+        self._refused_since_s = math.inf
+
+    def add(self, inertial: Inertial, motion: Motion) -> None:
+        fresh = self.flow_time_s <= motion.start_s < motion.end_s
+        if not (fresh and all(inertial.covers(t, MAX_AHEAD_S) for t in (motion.start_s, motion.end_s))):
+            return
+        kalman = inertial.kalman
+        start, end = inertial.pose_at(motion.start_s), inertial.pose_at(motion.end_s)
+        if motion.start_s != self.flow_time_s:
+            values, rows = (*start.position_m[:2], start.yaw_rad), _pose_rows(inertial, motion.start_s)
+            for restart in zip(_SUM, values, rows, _frame_variances(start, motion.depth_m), strict=True):
+                kalman.restart(*restart)
+        self._extend(kalman, motion, start, end)
+        jacobian = _pose_rows(inertial, motion.end_s)
+        jacobian[(0, 1, 2), _SUM] = -1.0
+        innovation = kalman.mean[k.FLOW_X : k.FLOW_YAW + 1] - (*end.position_m[:2], end.yaw_rad)
+        noise = np.diag(_frame_variances(end, motion.depth_m))
+        gain, cross, chi2 = kalman.weigh(jacobian, innovation, noise)
+        if chi2 <= GATE_CHI2:
+            kalman.correct(gain, cross, innovation)
+            self.flow_time_s, self._refused_since_s = motion.end_s, math.inf
+            return
+        self._refused_since_s = min(self._refused_since_s, motion.end_s)
+        if motion.end_s - self._refused_since_s > DOUBT_AFTER_S:
+            kalman.covariance[(k.VX, k.VY), (k.VX, k.VY)] += DOUBT_MPS**2
+            kalman.covariance[k.YAW_DRIFT, k.YAW_DRIFT] += 0.002**2
+
+    @staticmethod
+    def _extend(kalman: k.Kalman, motion: Motion, start: Pose, end: Pose) -> None:
+        """Add a motion to the sum, with all that an error of height, heading or tilt does to it."""
+        mean, depth_m = kalman.mean, motion.depth_m
+        x, y = rotate(motion.travel_m, mean[k.FLOW_YAW])
+        # A wrong tilt misplaces the point below the camera, which shows when height or heading changes.
+        before = rotate((depth_m, 0.0), start.yaw_rad)
+        after = rotate((depth_m + end.position_m[2] - start.position_m[2], 0.0), end.yaw_rad)
+        lean_x, lean_y = before[0] - after[0], before[1] - after[1]
+        transition = np.eye(k.SIZE)
+        causes = [k.FLOW_YAW, k.FLOW_SCALE, k.Z, k.ROLL_BIAS, k.PITCH_BIAS]
+        transition[k.FLOW_X, causes] = -y, x, x / depth_m, lean_y, lean_x
+        transition[k.FLOW_Y, causes] = x, y, y / depth_m, -lean_x, lean_y
+        walk = WALK_M2_PER_M + motion.raised_share * (RAISED_DEPTH_SIGMA_M / depth_m) ** 2
+        variance = motion.travel_sigma_m**2 + walk * math.hypot(x, y)
+        noise = k.row({k.FLOW_X: variance, k.FLOW_Y: variance, k.FLOW_YAW: motion.turn_sigma_rad**2})
+        kalman.transform(transition, noise)
+        scale = 1 + mean[k.FLOW_SCALE]
+        mean[k.FLOW_X : k.FLOW_YAW + 1] += x * scale, y * scale, motion.turn_rad
