@@ -16,6 +16,7 @@ HOVER_THROTTLE_SPREAD = 0.03  # no airframe weighs quite what its autopilot has 
 MOTOR_LAG_S = 0.04
 ATTITUDE_LAG_S = 0.12  # two equal lags in series, so that the body rates are continuous
 YAW_RATE_LAG_S = 0.06
+MAX_YAW_RATE_RPS = math.radians(200)
 MAX_PITCH_RAD = math.radians(85)  # Euler angles fail beyond it
 ROTOR_DRAG_PER_S = 0.25  # in the plane of the rotors
 AXIAL_DRAG_PER_S = 0.1
@@ -30,7 +31,7 @@ TOUCH_HEIGHT_M = REST_HEIGHT_M + GRAVITY_MPS2 / LEG_STIFFNESS_PER_S2  # with no 
 
 
 def normals(rng: np.random.Generator) -> Callable[[], float]:
-    """A source of N(0, 1), drawn in blocks from a stream of its own so that other users of `rng` don't shift it."""
+    """A source of N(0, 1), drawn in blocks from its own stream: other users of `rng` don't shift it."""
     (own,) = rng.spawn(1)
     blocks = (own.standard_normal(4096).tolist() for _ in itertools.count())
     return itertools.chain.from_iterable(blocks).__next__
@@ -101,6 +102,7 @@ class Multirotor:
         if self.on_ground:  # the legs keep it level
             self._turn(0.0, 0.0, 0.0)
         else:
+            yaw_rate_rps = clamp(yaw_rate_rps, -MAX_YAW_RATE_RPS, MAX_YAW_RATE_RPS)
             self._turn(roll_rad, clamp(pitch_rad, -MAX_PITCH_RAD, MAX_PITCH_RAD), yaw_rate_rps)
         self._move()
 

@@ -10,11 +10,12 @@ from tools.bench.autopilot.link import Message
 
 IGNORE_RATES, IGNORE_THRUST, IGNORE_ATTITUDE = 7, 64, 128
 SQUARED_LENGTH_TOLERANCE = 1e-3
+MAX_RATE_RPS = math.radians(2000)  # the gyro's range
 
 
 @dataclass(frozen=True, slots=True)
 class Setpoint:
-    """In the autopilot's own yaw frame, with z up. The default is level, at the present heading and height."""
+    """In the autopilot's own yaw frame, with z up. By default: level, keeping heading and height."""
 
     up_axis: Vec3 | None = (0.0, 0.0, 1.0)  # None: body rates only
     heading_rad: float | None = None
@@ -32,7 +33,7 @@ def read_setpoint(message: Message, settings: Mapping[str, float]) -> Setpoint |
     rates_rps: Vec3 = (0.0, 0.0, 0.0)
     if not mask & IGNORE_RATES:
         rates_rps = message.body_roll_rate, -message.body_pitch_rate, -message.body_yaw_rate
-        if not math.isfinite(sum(rates_rps)):
+        if not all(abs(rate) <= MAX_RATE_RPS for rate in rates_rps):
             return None
 
     up_axis, heading_rad = None, None
