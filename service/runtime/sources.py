@@ -201,9 +201,9 @@ def _raw_frames(pipe: int, lens: Lens, pixel_format: PixelFormat) -> Iterator[Fr
             torn += received > 0
             if torn >= _MAX_TORN_FRAMES:
                 raise OSError(
-                    f"sends {received} bytes at a time, but a {lens.width}x{lens.height} {pixel_format} frame "
-                    f"has {frame_bytes}; check the resolution and format, that rows are not padded (use a "
-                    "width that 128 divides), and that each frame is flushed (rpicam-vid --flush)"
+                    f"sends {received} bytes at a time, but a {lens.width}x{lens.height} {pixel_format} "
+                    f"frame has {frame_bytes}; check the resolution and format, that rows are not padded "
+                    "(use a width that 128 divides), and that each frame is flushed (rpicam-vid --flush)"
                 )
             received = 0
             yield None

@@ -12,7 +12,7 @@ from tools.bench.scenery import Faces
 from tools.bench.texture import Texture
 
 NEAR_M = 0.01
-_BAND_DEPTH_RATIO = 1.6  # a receding face is drawn in bands, each with texels that suit its far side
+_BAND_DEPTH_RATIO = 2.0  # a receding face is drawn in bands, each with texels that suit its far side
 _SUBPIXEL_BITS = 4
 
 Polygon = list[list[float]]  # corners as (x, y, w)
@@ -25,8 +25,6 @@ class Canvas:
         self._nearness = np.zeros((height, width), np.float32)  # 1 / depth of the solids drawn so far
         self._scratch = np.zeros_like(self.image)
         self._counting = np.arange(max(width, height), dtype=np.float32)
-        self._whole = (0, 0, width, height)
-        self._solids: list[Window] = []
         # What is in view has a x + b y + c depth + d >= 0 for each of these, in homogeneous pixels.
         self._limits = (
             (0.0, 0.0, 1.0, -NEAR_M),
@@ -39,9 +37,7 @@ class Canvas:
 
     def clear(self) -> None:
         self.image.fill(0)
-        if self._solids:
-            self._nearness.fill(0)
-            self._solids.clear()
+        self._nearness.fill(0)
 
     def draw(self, faces: Faces, canvas_from_parent: Array, eye_m: Array) -> None:
         """`canvas_from_parent` is the 3 x 4 projection, and `eye_m` the homogeneous point it looks from."""
@@ -78,7 +74,7 @@ class Canvas:
         self, outline: Polygon, homography: Sequence[float], texture: Texture, bias: float | None
     ) -> None:
         """`outline` holds pixels and their nearness, which `bias` scales for the depth test."""
-        window = left, top, right, bottom = self._window(outline)
+        left, top, right, bottom = self._window(outline)
         area = np.s_[top:bottom, left:right]
         mask = np.zeros((bottom - top, right - left), np.uint8)
         scale = 1 << _SUBPIXEL_BITS
@@ -94,7 +90,6 @@ class Canvas:
             if not cv2.hasNonZero(mask):
                 return
             cv2.copyTo(nearness, mask, self._nearness[area])
-            self._solids.append(window)
         for band in _bands(outline, homography):
             self._paint(band, homography, texture)
         cv2.copyTo(self._scratch[area], mask, self.image[area])

@@ -24,7 +24,7 @@ def generated_floor(rng: np.random.Generator) -> Floor:
     """
     wear = doubled(mottle(rng, _SIDE // 2, coarsest=256, roughness=0.4))
     pits = doubled(-np.maximum(mottle(rng, _SIDE // 2, coarsest=2, roughness=1.0) - 1.5, 0))
-    field = mottle(rng, _SIDE, coarsest=128, roughness=0.85) + pits * np.clip(1.8 + 0.4 * wear, 0.8, 2.4)
+    field = mottle(rng, _SIDE, coarsest=128, roughness=0.85) + pits * np.clip(1.5 + 0.35 * wear, 0.7, 2.0)
     field -= field.mean()
     return Floor(to_grey(_MEAN_GREY + _SPREAD_GREY / field.std() * field), _TEXEL_M)
 

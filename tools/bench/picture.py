@@ -65,7 +65,7 @@ class _Sheet:
 _MARKS = {  # sides, radius, turn, colour
     "sighting": (24, 6.0, 0.0, _SIGHTING),
     "landmark": (4, 7.0, 0.0, _LANDMARK),
-    "start": (3, 10.0, math.pi, _INK),
+    "start": (32, 12.0, 0.0, _FAINT),
     "landing": (3, 10.0, 0.0, _FLOWN),
 }
 
@@ -98,8 +98,8 @@ def draw_flight(
     sightings_m: ArrayLike,
     title: str,
 ) -> None:
-    """Writes a PNG. Rows are (t, x, y, z) for the vehicle, and begin (t, x, y) for the target."""
-    flown, estimated = _rows(true_path_m, 4), _rows(estimated_path_m, 4)
+    """Writes a PNG. Rows are (t, x, y) or (t, x, y, z); the vehicle's z fills the strip of heights."""
+    flown, estimated = _rows(true_path_m, 3), _rows(estimated_path_m, 3)
     target, sightings = _rows(target_path_m, 3), _rows(sightings_m, 3)
     hall = Hall(scenario)
     length_m, width_m = hall.high_m[0] - hall.low_m[0], hall.high_m[1] - hall.low_m[1]
@@ -117,7 +117,7 @@ def draw_flight(
         for point in plan.px(rows[:, 1:3]):
             sheet.mark(point, kind)
     _draw_legend(sheet, _WIDTH - _MARGIN - _LEGEND_WIDTH + 44, px_per_m)
-    _draw_heights(sheet, strip_top, scenario, flown, estimated, sightings)
+    _draw_heights(sheet, strip_top, scenario, _rows(true_path_m, 4), _rows(estimated_path_m, 4), sightings)
     path.write_bytes(sheet.png())
 
 
@@ -196,12 +196,12 @@ def _round_step(least: float) -> float:
 
 
 def _rows(values: ArrayLike, columns: int) -> Array:
-    """The finite rows: an estimate may be unknown for a while."""
+    """The rows that have this many finite columns: an estimate may be unknown for a while."""
     rows = np.asarray(values, np.float64)
-    rows = rows[:, :columns] if rows.size else np.empty((0, columns))
+    rows = rows[:, :columns] if rows.size and rows.shape[1] >= columns else np.empty((0, columns))
     finite: Array = rows[np.isfinite(rows).all(axis=1)]
     return finite
 
 
 def _fine(points: ArrayLike) -> NDArray[np.int32]:
-    return np.rint(np.reshape(points, (-1, 2)) * _OVERSAMPLING).astype(np.int32)
+    return np.asarray(np.rint(np.reshape(points, (-1, 2)) * _OVERSAMPLING), np.int32)

@@ -1,0 +1,194 @@
+import os
+import queue
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from service.perception.camera import Lens
+from service.runtime.sources import CommandSource, PipeSource, V4l2Source
+
+LENS = Lens(width=640, height=480, fx=640, fy=640, cx=320, cy=240)
+PATIENCE_S = 5.0
+PAUSE_S = 0.2
+
+
+def picture(seed):
+    return np.random.default_rng(seed).integers(0, 256, (480, 640), np.uint8)
+
+
+@pytest.fixture
+def fifo(tmp_path):
+    os.mkfifo(tmp_path / "camera")
+    return tmp_path / "camera"
+
+
+@pytest.fixture
+def source(fifo):
+    with closing(PipeSource(fifo, LENS)) as source:
+        yield source
+
+
+def send(writer, data):
+    writer.write(bytes(data))
+    writer.flush()
+
+
+def test_a_pipe_without_a_writer_times_out_and_rests(fifo, source):
+    fifo.open("wb").close()
+    cpu_s = time.process_time()
+    assert source.read(PAUSE_S) is None
+    assert time.process_time() - cpu_s < PAUSE_S / 4
+
+
+def test_a_slow_reader_gets_the_newest_frame_stamped_at_its_arrival(fifo, source):
+    with fifo.open("wb") as writer:
+        send(writer, picture(0))
+        first = source.read(PATIENCE_S)
+        for seed in range(1, 7):
+            sent_s = time.monotonic()
+            send(writer, picture(seed))
+        time.sleep(2 * PAUSE_S)
+        frame = source.read(PATIENCE_S)
+    assert np.array_equal(frame.image, picture(6))
+    assert sent_s <= frame.stamp_s < time.monotonic() - PAUSE_S
+    assert np.array_equal(first.image, picture(0))
+    assert source.read(0) is None
+
+
+@pytest.mark.parametrize("pause_s", [0.0, PAUSE_S])
+def test_a_writer_that_dies_in_mid_frame_leaves_no_shifted_picture(fifo, source, pause_s):
+    with fifo.open("wb") as writer:
+        send(writer, bytes(100_000))
+    time.sleep(pause_s)
+    with fifo.open("wb") as writer:
+        frames = []
+        for _ in range(3):
+            send(writer, picture(1))
+            frames.append(source.read(PAUSE_S))
+    assert frames[-1] is not None
+    assert all(np.array_equal(frame.image, picture(1)) for frame in frames if frame)
+
+
+def test_joining_a_stream_in_mid_frame_finds_the_boundary(fifo, source):
+    with fifo.open("wb") as writer:
+        send(writer, bytes(5000) + bytes(picture(1)))
+        assert source.read(PAUSE_S) is None
+        send(writer, picture(2))
+        assert np.array_equal(source.read(PATIENCE_S).image, picture(2))
+
+
+def test_a_missing_or_vanished_fifo_is_an_error(tmp_path, fifo, source):
+    with closing(PipeSource(tmp_path / "absent", LENS)) as absent, pytest.raises(OSError, match="mkfifo"):
+        absent.read(PATIENCE_S)
+    fifo.open("wb").close()
+    fifo.unlink()
+    with pytest.raises(OSError, match="camera"):
+        source.read(PATIENCE_S)
+
+
+def camera_command(frame_expression):
+    script = f"""
+import os, sys, time
+while True:
+    sys.stdout.buffer.write({frame_expression})
+    sys.stdout.flush()
+    time.sleep(0.04)
+"""
+    return [sys.executable, "-c", script]
+
+
+@pytest.mark.parametrize(("pixel_format", "colour_bytes"), [("grey", 0), ("yuv420", 153_600)])
+def test_a_child_gives_its_grey_plane_and_ends_with_the_source(pixel_format, colour_bytes):
+    command = camera_command(f"os.getpid().to_bytes(4, 'little') * 76800 + bytes({colour_bytes})")
+    with closing(CommandSource(command, LENS, pixel_format)) as source:
+        words = np.array([source.read(PATIENCE_S).image.view("<u4") for _ in range(3)])
+    (child,) = np.unique(words)
+    assert words.shape == (3, 480, 160)
+    assert not Path(f"/proc/{child}").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        (["/absent/rpicam-vid"], "rpicam-vid: No such file"),
+        ([sys.executable, "-c", "raise SystemExit(3)"], "status 3"),
+        (camera_command("bytes(800 * 600)"), "640x480 grey frame has 307200"),
+    ],
+    ids=["missing", "exits", "resolution"],
+)
+def test_a_childs_failure_is_explained(command, complaint):
+    with closing(CommandSource(command, LENS, "grey")) as source, pytest.raises(OSError, match=complaint):
+        source.read(PATIENCE_S)
+
+
+class FakeCapture:
+    def __init__(self):
+        self.frames, self.settings, self.released = queue.Queue(), {}, False
+
+    def isOpened(self):
+        return True
+
+    def set(self, key, value):
+        self.settings[key] = value
+        return True
+
+    def grab(self):
+        self.stamp_s, self.image = self.frames.get(timeout=PATIENCE_S)
+        return self.image is not None
+
+    def retrieve(self):
+        return True, self.image
+
+    def get(self, key):
+        return {cv2.CAP_PROP_POS_MSEC: 1000 * self.stamp_s}[key]
+
+    def release(self):
+        self.released = True
+
+
+@pytest.fixture
+def webcam(tmp_path, monkeypatch):
+    capture = FakeCapture()
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: capture)
+    (tmp_path / "video0").touch()
+    with closing(V4l2Source(tmp_path / "video0", LENS, exposure_ms=5.0)) as source:
+        yield capture, source
+    assert capture.released
+
+
+def test_a_webcam_gives_grey_frames_on_the_monotonic_clock_until_unplugged(webcam):
+    capture, source = webcam
+    assert source.read(0.01) is None
+    colour, before_s = cv2.cvtColor(picture(0), cv2.COLOR_GRAY2BGR), time.monotonic()
+    capture.frames.put((before_s - 0.03, colour))
+    frame = source.read(PATIENCE_S)
+    assert np.array_equal(frame.image, picture(0))
+    assert frame.stamp_s == pytest.approx(before_s - 0.03, abs=1e-6)
+    assert capture.settings[cv2.CAP_PROP_EXPOSURE] == 50
+    for other_clock_s in (0.0, time.time()):
+        capture.frames.put((other_clock_s, colour))
+        assert before_s <= source.read(PATIENCE_S).stamp_s <= time.monotonic()
+    capture.frames.put((0.0, None))
+    with pytest.raises(OSError, match="video0: the camera stopped"):
+        source.read(PATIENCE_S)
+
+
+def test_a_webcam_in_another_mode_is_refused(webcam):
+    capture, source = webcam
+    capture.frames.put((0.0, np.zeros((720, 1280, 3), np.uint8)))
+    with pytest.raises(OSError, match="delivers 1280x720 but was calibrated at 640x480"):
+        source.read(PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"), [("absent", "no such camera"), ("plain", "not a V4L2 camera")]
+)
+def test_what_is_not_a_camera_is_explained(tmp_path, name, complaint):
+    (tmp_path / "plain").touch()
+    with closing(V4l2Source(tmp_path / name, LENS, None)) as source, pytest.raises(OSError, match=complaint):
+        source.read(PATIENCE_S)
