@@ -81,7 +81,7 @@ class Estimator:
         return Estimate(
             time_s=now_s,
             position_m=pose.position_m,
-            velocity_mps=(0.0, 0.0, 0.0) if still else pose.velocity_mps,
+            velocity_mps=(0.0, 0.0, 0.0) if self._standing.grounded else pose.velocity_mps,
             roll_rad=roll_rad - mean[k.ROLL_BIAS],
             pitch_rad=pitch_rad - mean[k.PITCH_BIAS],
             yaw_rad=wrap_rad(yaw_rad + mean[k.YAW_OFFSET] + mean[k.ORIGIN_YAW]),

@@ -24,7 +24,7 @@ MAX_SLOPE = 1.5  # from straight down; further out are walls
 REPLENISH_BELOW = 0.75  # of the features that the last search left us with
 REPLENISH_EVERY_S = 1.0
 BOX_MARGIN_M = 0.05
-TARGET_RADIUS_TAGS = 1.4  # the target's body, and its travel between looks, in sizes of its tag
+TARGET_RADIUS_TAGS = 0.8  # masks the bold corners of the tag; the fit leaves out the rest of the target
 TARGET_MEMORY_S = 0.25
 
 

@@ -19,13 +19,12 @@ UNSURE_PERIOD_S = 0.09
 UNSURE_M = 0.08
 SEARCH_EVERY_S = 2.0  # the whole frame, while no landmark turns up where it should
 LOST_FOR_S = 3.0  # and every frame for this long, once one has turned up elsewhere
-MIN_WIDTH_PX = 10
-MAGNIFY_BELOW_PX = 32
+MIN_WIDTH_PX = 9
 MAX_REGIONS = 4
 SLACK_RAD = 0.02
 BORDER_PX = 2  # a tag that the frame's edge cuts can still decode, with wrong corners
 
-_Region = tuple[Array, Array, float]  # low and high corner, and zoom
+_Region = tuple[Array, Array]  # low and high corner
 
 
 class FrontVision:
@@ -34,8 +33,9 @@ class FrontVision:
     def __init__(self, camera: Camera, scenario: Scenario) -> None:
         self._mount, self._optics = camera.mount, Optics(camera)
         self._detector = TagDetector()
+        self._whole_frame: _Region = (np.zeros(2), self._optics.size_px)
         self._boxes = Boxes.of(scenario.obstacles)
-        self._ids = {tag.id for tag in scenario.tags}
+        self._indices = {tag.id: index for index, tag in enumerate(scenario.tags)}
         corners_m = np.array([landmark_corners(tag) for tag in scenario.tags]).reshape(-1, 4, 3)
         self._corners_m, self._centres_m = corners_m, corners_m.mean(axis=1)
         self._sizes_m = np.array([tag.size_m for tag in scenario.tags])
@@ -46,7 +46,7 @@ class FrontVision:
     def wants(self, stamp_s: float, history: History) -> bool:
         time_s = stamp_s - self._mount.delay_s
         period_s = UNSURE_PERIOD_S if history.position_sigma_m > UNSURE_M else PERIOD_S
-        if history.grounded or not self._ids or time_s - self._processed_s < period_s:
+        if history.grounded or not self._indices or time_s - self._processed_s < period_s:
             return False
         pose = history.pose_at(time_s)
         return pose is not None and (self._must_search(time_s) or bool(self._regions(pose, history)))
@@ -60,7 +60,8 @@ class FrontVision:
         tags = self._detect(frame, self._regions(pose, history))
         if not tags and self._must_search(time_s):
             self._search_due_s = time_s + SEARCH_EVERY_S
-            if tags := self._detect(frame, [(np.zeros(2), self._optics.size_px, 1.0)]):
+            tags = self._detect(frame, [self._whole_frame])
+            if any(self._astray(tag, pose) for tag in tags):
                 self._lost_until_s = time_s + LOST_FOR_S
         elif tags:
             self._search_due_s, self._lost_until_s = time_s + SEARCH_EVERY_S, -math.inf
@@ -69,13 +70,19 @@ class FrontVision:
     def _must_search(self, time_s: float) -> bool:
         return time_s >= self._search_due_s or time_s < self._lost_until_s
 
+    def _astray(self, tag: Tag, pose: Pose) -> bool:
+        """Whether a landmark is somewhere other than expected."""
+        origin_m, rotation = self._optics.placed(pose)
+        expected = self._optics.pixels((self._corners_m[self._indices[tag.id]] - origin_m) @ rotation)
+        return bool(np.abs(expected - tag.corners).max() > SLACK_RAD * self._optics.focal_px)
+
     def _detect(self, frame: Frame, regions: list[_Region]) -> list[Tag]:
         """The whole landmarks in those regions, each once."""
         found: dict[int, Tag] = {}
         last_px = self._optics.size_px - 1 - BORDER_PX
         for region in regions:
             for tag in self._detector.detect_within(frame.image, *region):
-                if tag.id in self._ids and ((tag.corners >= BORDER_PX) & (tag.corners <= last_px)).all():
+                if tag.id in self._indices and ((tag.corners >= BORDER_PX) & (tag.corners <= last_px)).all():
                     found.setdefault(tag.id, tag)
         return list(found.values())
 
@@ -110,10 +117,7 @@ class FrontVision:
         whole = ((low + doubts_px / 2 > 0) & (high - doubts_px / 2 < optics.size_px)).all(axis=1)
         margins_px = doubts_px + (high - low) / 4  # the white border too
         low, high = (low - margins_px).clip(0, optics.size_px), (high + margins_px).clip(0, optics.size_px)
-        zooms = np.where(widths_px[candidates] < MAGNIFY_BELOW_PX, 2.0, 1.0)
-        areas = (high - low).prod(axis=1)
-        zooms[areas * zooms**2 > optics.size_px.prod() / 2] = 1.0
         chosen = np.flatnonzero(whole)[:MAX_REGIONS]
-        if areas[chosen].sum() > optics.size_px.prod():
-            return [(np.zeros(2), optics.size_px, 1.0)]
-        return [(low[index], high[index], float(zooms[index])) for index in chosen]
+        if (high - low)[chosen].prod(axis=1).sum() > optics.size_px.prod():
+            return [self._whole_frame]
+        return [(low[index], high[index]) for index in chosen]

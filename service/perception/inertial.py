@@ -14,6 +14,7 @@ from service.scenario import Start
 MAX_STEPS = 500  # bounds the history whatever the IMU's rate
 UNFELT_MPS2 = 1.0  # per root hertz: how the vehicle may move while the IMU is silent
 VIBRATION_FACTOR = 2.5  # the autopilot's low-pass filter makes samples alike, and their noise seem less
+KNOCK_MPS2 = 8.0  # beyond what flying gives; such a force is clipped or aliased, and only half believed
 START_YAW_SIGMA_RAD = math.radians(3.0)  # set down by eye, to within 5 degrees
 
 _START_SIGMA = k.row(
@@ -98,6 +99,8 @@ class Inertial:
             for axis, meter in enumerate(self._vibration):
                 meter.add(force_mps2[axis])
                 noise[k.VX + axis] += VIBRATION_FACTOR * meter.variance * step_s**2
+            if (jolt_mps2 := math.dist(force_mps2, (0.0, 0.0, GRAVITY_MPS2))) > KNOCK_MPS2:
+                noise[k.VELOCITY] += (jolt_mps2 * step_s) ** 2
         change_mps = acceleration * step_s
         if not standing:
             mean[k.POSITION] += (mean[k.VELOCITY] + change_mps / 2) * step_s

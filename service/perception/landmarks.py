@@ -13,7 +13,7 @@ from service.perception.inertial import Inertial
 from service.perception.measurements import LandmarkView, SeenLandmark
 from service.scenario import Landmark
 
-CORNER_SIGMA_PX = 0.3  # more than one frame's noise, since part of it repeats in the next
+CORNER_SIGMA_PX = 0.2  # more than one frame's noise, since part of it repeats in the next
 BEARING_SIGMA_RAD = 0.003  # shared by a tag's corners: attitude, lens and mount
 TIMING_SIGMA_S = 0.005
 SURVEY_SIGMA_M = 0.01
@@ -120,6 +120,7 @@ class Landmarks:
         self._corners_m = {landmark.id: landmark_corners(landmark) for landmark in landmarks}
         self._waiting: deque[tuple[LandmarkView, SeenLandmark]] = deque(maxlen=MAX_WAITING)
         self._refused: deque[tuple[float, int]] = deque(maxlen=100)
+        self._trusted: set[int] = set()
 
     def add(self, view: LandmarkView) -> None:
         self._waiting.extend((view, seen) for seen in view.landmarks if seen.id in self._corners_m)
@@ -137,6 +138,7 @@ class Landmarks:
             if not self._recover(kalman, observation, before):
                 return
         self._refused.clear()
+        self._trusted.add(seen.id)
         x, y, z = (
             np.subtract(self._pose(inertial).position_m, before.position_m) + self.correction_m
         ).tolist()
@@ -150,7 +152,10 @@ class Landmarks:
 
     def _recover(self, kalman: k.Kalman, observation: _Observation, pose: Pose) -> bool:
         """When every landmark has disagreed for long enough it is we who are wrong: try with more doubt."""
-        patience_s = LOST_AFTER_S / min(len({tag_id for _, tag_id in self._refused}), 2)
+        witnesses = {tag_id for _, tag_id in self._refused}
+        if len(witnesses) == 1 and self._trusted and not witnesses <= self._trusted:
+            return False  # one landmark that has never agreed with the others has probably been moved
+        patience_s = LOST_AFTER_S / min(len(witnesses), 2)
         overdue_s = self._refused[-1][0] - self._refused[0][0] - patience_s
         if len(self._refused) < LOST_REFUSALS or overdue_s < 0:
             return False

@@ -40,7 +40,7 @@ class Standing:
         if not self._settled:
             self._settle(inertial)
         elif not self.grounded and kalman.mean[k.VZ] > max(LIFT_MPS, 3 * kalman.sigma(k.VZ)):
-            self._lift(kalman, unseen_s=PERIOD_S)
+            self._lift(kalman, unseen_s=2 * PERIOD_S)
         elif inertial.time_s >= self._due_s:
             self._hold(inertial)
 

@@ -12,6 +12,8 @@ from service.perception.camera import Image
 
 MIN_SIDE_PX = 8  # the library kills the process on a smaller image, which could not hold a tag anyway
 MAX_SIDE_PX = 32767  # and asserts on a larger one
+PAD_PX = 4
+SHARPENING = 0.6  # reads tags down to 12 px wide; with none, half are lost at 15 px
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,7 +22,7 @@ class Tag:
     corners: Array  # 4 x 2, OpenCV's pixels: bottom left, bottom right, top right, top left of an upright tag
 
 
-class _Detector(Detector):
+class _Detector(Detector):  # type: ignore[misc]
     tag_detector_ptr: Any
     libc: Any
 
@@ -40,7 +42,7 @@ class TagDetector:
     def __init__(self) -> None:
         self._detector = _Detector(families="tag36h11", quad_decimate=1.0)
         # The constructor cuts this to an integer.
-        self._detector.tag_detector_ptr.contents.decode_sharpening = 0.25
+        self._detector.tag_detector_ptr.contents.decode_sharpening = SHARPENING
 
     def detect(self, image: Image) -> list[Tag]:
         if image.ndim != 2 or image.dtype != np.uint8 or max(image.shape) > MAX_SIDE_PX:
@@ -52,15 +54,16 @@ class TagDetector:
         # The library puts pixel centres at +0.5.
         return [Tag(found.tag_id, found.corners - 0.5) for found in self._detector.detect(image)]
 
-    def detect_within(self, image: Image, low_px: Array, high_px: Array, zoom: float) -> list[Tag]:
-        """Search a rectangle, magnified by `zoom`. Corners are those in the whole image."""
+    def detect_within(self, image: Image, low_px: Array, high_px: Array, shrink: int = 1) -> list[Tag]:
+        """Search a rectangle, made `shrink` times smaller. Corners are those in the whole image."""
         size = image.shape[::-1]
         left, top = np.clip(low_px, 0, size).astype(int)
         right, bottom = np.clip(np.ceil(high_px), 0, size).astype(int)
-        if not min(right - left, bottom - top) * min(zoom, 1) >= MIN_SIDE_PX:
+        if not min(right - left, bottom - top) >= MIN_SIDE_PX * shrink:
             return []
-        method = cv2.INTER_LINEAR if zoom > 1 else cv2.INTER_AREA
-        part = cv2.resize(image[top:bottom, left:right], None, fx=zoom, fy=zoom, interpolation=method)
-        origin = np.array((left, top)) - 0.5
-        found = self.detect(np.asarray(part, dtype=np.uint8))
-        return [Tag(tag.id, (tag.corners + 0.5) / zoom + origin) for tag in found]
+        part = image[top:bottom, left:right]
+        part = np.asarray(cv2.resize(part, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+        # The library passes over the outermost pixels, which may be all there is of a tag's white border.
+        part = np.pad(part, PAD_PX, mode="edge")
+        origin = np.array((left, top)) - 0.5 - PAD_PX * shrink
+        return [Tag(tag.id, (tag.corners + 0.5) * shrink + origin) for tag in self.detect(part)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.geometry import Array
+from service.geometry import Array, clamp
 from service.perception.camera import Image
 from service.perception.history import Pose
 from service.perception.optics import Optics, edge_lengths
@@ -12,7 +12,7 @@ from service.perception.tags import Tag, TagDetector
 from service.scenario import Target
 
 ENOUGH_WIDTH_PX = 24  # the image is shrunk until a tag on the floor would be no less wide than this
-MAX_SHRINK = 8
+MAX_SHRINK = 4
 MAX_HEIGHT_M = 0.5  # of the tag above the floor
 DEPTH_TOLERANCE = 0.15
 TRACK_FOR_S = 0.35
@@ -34,7 +34,7 @@ class TargetFinder:
     def find(self, image: Image, time_s: float, pose: Pose) -> Located | None:
         origin_m, rotation = self._optics.placed(pose)
         width_px = self._optics.focal_px * self._target.size_m / max(origin_m[2], 0.1)
-        zoom = 1 / min(max(width_px // ENOUGH_WIDTH_PX, 1), MAX_SHRINK)
+        shrink = int(clamp(width_px / ENOUGH_WIDTH_PX, 1, MAX_SHRINK))
         regions: list[tuple[Array, Array]] = [(np.zeros(2), self._optics.size_px)]
         if self.last and time_s - self.last.time_s < TRACK_FOR_S:
             centre = self._optics.pixels(((self.last.position_m - origin_m) @ rotation)[None])[0]
@@ -42,7 +42,7 @@ class TargetFinder:
             if 2 * reach_px < self._optics.size_px.min():
                 regions.insert(0, (centre - reach_px, centre + reach_px))
         for low, high in regions:
-            for tag in self._detector.detect_within(image, low, high, zoom):
+            for tag in self._detector.detect_within(image, low, high, shrink):
                 if (position_m := self._place(tag, origin_m, rotation)) is not None:
                     self.last = Located(time_s, position_m)
                     return self.last

@@ -4,8 +4,11 @@ import heapq
 import itertools
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+import pytest
+from msgspec.structs import replace
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 
@@ -17,6 +20,7 @@ from service.perception.estimator import Estimator
 from service.perception.front import FrontVision
 from service.perception.landmarks import landmark_corners
 from service.perception.measurements import LandmarkView, Motion, SeenLandmark
+from service.scenario import load_scenario
 from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
 from tools.bench.floor import generated_floor
 from tools.bench.hall import Hall
@@ -194,3 +198,29 @@ class Flight:
                     corners = points[:, :2] / points[:, 2:] + self.rng.normal(0, 0.25 / 355, (4, 2))
                     seen.append(SeenLandmark(tag.id, tuple(map(tuple, corners.tolist())), 1 / 355))
             self._report(now_s, None, LandmarkView(truth.time_s, mount, tuple(seen)) if seen else None)
+
+
+HALL = load_scenario("small-loop")
+BARE = replace(HALL, tags=(), obstacles=(), start=replace(HALL.start, sigma_m=0.0))
+START = (*HALL.start.position[:2], 0.0)
+
+
+def shared_data(name):
+    path = Path(__file__).parents[3].with_name("shared") / "data" / name
+    if not path.exists():
+        pytest.skip(f"needs the real data in {path}")
+    return path
+
+
+def tour(seed):
+    """Round HALL from a misplaced start: past a pillar, over both low boxes, down and back."""
+    rng = np.random.default_rng(seed)
+    x, y = np.clip(rng.normal(0, 0.15, 2), -0.3, 0.3) + START[:2]
+    yaw = rng.uniform(-5, 5)
+    legs = [(2, x, y, 1, yaw + 20), (1, x, y, 1.3, 0), (3, -2.6, -1.1, 2.25, 0), (4, -0.3, -1.1, 2.25, 0)]
+    legs += [(4, 0.5, 1.1, 2.4, 0), (4, 2.8, 1.1, 2.4, 0), (3, 2.8, -0.3, 1, 0), (6, -0.5, 0, 1, 0)]
+    return Route((x, y, yaw), legs, rock_rad=0.02)
+
+
+def rms(errors):
+    return math.sqrt(np.mean(np.square(errors)))
