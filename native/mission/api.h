@@ -1,0 +1,87 @@
+/* What Python sees of the mission planner. cffi reads this file too, so it has no preprocessor lines:
+ * include mission.h instead. Lengths are metres, and a step is one second. Values are in steps: each
+ * step without a sighting costs 1. */
+
+enum { HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, MISSION_ACTIONS };
+enum { MISSION_NEVER_SEEN = 1000 };
+enum { MISSION_MAX_HORIZON = 48, MISSION_PARTICLES = 2048, MISSION_FLEES = -1, MISSION_WANDERS = -2 };
+
+typedef struct {
+    float x, y, half_x, half_y, top;
+} mission_box;
+
+typedef struct {
+    float x, y, z, facing_x, facing_y;
+} mission_landmark;
+
+typedef struct {
+    float x, y;
+} mission_point;
+
+typedef struct {
+    float low[3], high[3];       /* where the vehicle may be */
+    float floor_low[2], floor_high[2]; /* where a target without a route may drive */
+    float clearance, target_clearance; /* how much boxes are grown for each */
+    float forward_x, forward_y;
+    float speed, climb, travel_carry, velocity_carry, drift_sigma, veer_sigma_rad;
+    float footprint_ahead, footprint_aside, detection_probability;
+    float landmark_range, landmark_aside, landmark_vertical, landmark_variance;
+    float speed_spread; /* as a share of a target's pace */
+    float top_pace;     /* no target's mean speed is higher */
+    float route_length;
+    float crash_cost;
+    int horizon; /* steps that plans and episodes look ahead */
+} mission_settings;
+
+typedef struct {
+    uint32_t seed;
+    float x, y, z, velocity_x, velocity_y;
+    float believed_x, believed_y; /* where the vehicle thinks it is */
+    float variance;               /* of that, on each axis */
+    float fix_precision;          /* 1 / variance of a position fix without a landmark */
+    float target_x, target_y, heading_x, heading_y, pace;
+    float arc;        /* distance along the route, or MISSION_FLEES or MISSION_WANDERS */
+    float sightings_left;
+    float unseen_for; /* steps since a sighting within this episode */
+    float plan;       /* the plan that is being followed */
+    float clock;      /* steps since the mission began */
+} mission_state;
+
+/* What really happened in a step. */
+typedef struct {
+    float x, y, z, offset_x, offset_y;
+    bool sighted;
+} mission_outcome;
+
+typedef struct {
+    double value[7], plan_value[7]; /* of each action, by the tree and by the guide */
+    bool safe[7];
+    uint32_t visits[7];
+    uint64_t episodes_run, steps_run;
+    uint32_t episodes_stored, nodes_used;
+    int lanes;
+} mission_report;
+
+typedef struct mission mission;
+
+/* Copies its arguments; `route` is evenly spaced along the loop. NULL if a count is out of range or
+ * memory is short. One thread may use a mission at a time. */
+mission *mission_create(const mission_settings *settings, const mission_box *boxes, int box_count,
+                        const mission_landmark *landmarks, int landmark_count, const mission_point *route,
+                        int route_count, int max_episodes, uint32_t seed);
+void mission_destroy(mission *m);
+
+/* Equally likely states that share a vehicle estimate; every prefix should be a fair sample. */
+bool mission_set_belief(mission *m, const mission_state *states, int count);
+
+/* Searches for `episodes` or `budget_s`, whichever ends first; `committed` is the action being flown, or -1. */
+void mission_search(mission *m, int committed, int64_t episodes, double budget_s);
+
+/* Keeps the work that fits the outcome of `action`. Follow it with mission_set_belief. */
+void mission_advance(mission *m, int action, const mission_outcome *outcome);
+void mission_forget(mission *m);
+mission_report mission_read(const mission *m);
+
+/* The model's parts that the belief filter needs. They change or read `count` states in place. */
+void mission_move_targets(const mission *m, mission_state *states, int count);
+void mission_in_view(const mission *m, const mission_state *states, int count, bool *in_view);

@@ -1,0 +1,112 @@
+"""The typed binding of the mission search. Every pointer and count that reaches C is made here."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from native._kernels import ffi, lib
+
+ACTIONS: int = lib.MISSION_ACTIONS
+MAX_HORIZON: int = lib.MISSION_MAX_HORIZON
+PARTICLES: int = lib.MISSION_PARTICLES
+FLEES: int = lib.MISSION_FLEES
+WANDERS: int = lib.MISSION_WANDERS
+NEVER_SEEN: int = lib.MISSION_NEVER_SEEN
+UNLIMITED_EPISODES = 2**62
+
+STATE = np.dtype(
+    [(name, np.uint32 if name == "seed" else np.float32) for name, _ in ffi.typeof("mission_state").fields]
+)
+States = NDArray[np.void]
+
+
+@dataclass(frozen=True)
+class Report:
+    """The first four have an entry for each action; values are minus the steps that will be lost."""
+
+    value: tuple[float, ...]
+    plan_value: tuple[float, ...]
+    visits: tuple[int, ...]
+    safe: tuple[bool, ...]
+    episodes_run: int
+    steps_run: int
+    episodes_stored: int
+    nodes_used: int
+    lanes: int
+
+
+def _rows(kind: str, rows: ArrayLike) -> tuple[object, int]:
+    table = np.array(rows, np.float32, order="C").reshape(-1, len(ffi.typeof(kind).fields))
+    return ffi.from_buffer(f"{kind}[]", table), len(table)
+
+
+def _states(states: States, writable: bool = False) -> tuple[object, int]:
+    if not (
+        states.dtype == STATE and states.ndim == 1 and states.flags.c_contiguous and states.flags.aligned
+    ):
+        raise ValueError("states must be a contiguous, one-dimensional array of dtype STATE")
+    return ffi.from_buffer("mission_state[]", states, require_writable=writable), len(states)
+
+
+class MissionSearch:
+    """One solver with its model. mission/api.h describes the fields and calls; each releases the GIL."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, float | Sequence[float]],
+        boxes: ArrayLike,
+        landmarks: ArrayLike,
+        route: ArrayLike,
+        max_episodes: int,
+        seed: int,
+    ) -> None:
+        handle = lib.mission_create(
+            ffi.new("mission_settings *", dict(settings)),
+            *_rows("mission_box", boxes),
+            *_rows("mission_landmark", landmarks),
+            *_rows("mission_point", route),
+            max_episodes,
+            seed % 2**32,
+        )
+        if handle == ffi.NULL:
+            raise ValueError("the horizon or a size is out of range, or memory is short")
+        self._handle = ffi.gc(handle, lib.mission_destroy)
+        self._lock = threading.Lock()
+
+    def set_belief(self, states: States) -> None:
+        with self._lock:
+            if not lib.mission_set_belief(self._handle, *_states(states)):
+                raise ValueError(f"a belief has 1 to {PARTICLES} states, not {len(states)}")
+
+    def search(self, committed: int | None, episodes: int, budget_s: float) -> None:
+        with self._lock:
+            lib.mission_search(self._handle, -1 if committed is None else committed, episodes, budget_s)
+
+    def advance(self, action: int, position: Sequence[float], target_offset: Sequence[float] | None) -> None:
+        fields = (*position, *(target_offset or (0.0, 0.0)), target_offset is not None)
+        with self._lock:
+            lib.mission_advance(self._handle, action, ffi.new("mission_outcome *", fields))
+
+    def forget(self) -> None:
+        with self._lock:
+            lib.mission_forget(self._handle)
+
+    def report(self) -> Report:
+        with self._lock:
+            raw = lib.mission_read(self._handle)
+        by_action = tuple(raw.value), tuple(raw.plan_value), tuple(raw.visits), tuple(raw.safe)
+        return Report(
+            *by_action, raw.episodes_run, raw.steps_run, raw.episodes_stored, raw.nodes_used, raw.lanes
+        )
+
+    def move_targets(self, states: States) -> None:
+        lib.mission_move_targets(self._handle, *_states(states, writable=True))
+
+    def in_view(self, states: States) -> NDArray[np.bool_]:
+        pointer, count = _states(states)
+        visible = np.zeros(count, np.bool_)
+        lib.mission_in_view(self._handle, pointer, count, ffi.from_buffer("bool[]", visible))
+        return visible

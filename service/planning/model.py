@@ -1,0 +1,68 @@
+"""Describes a scenario and a vehicle to the C search."""
+
+import math
+
+from native.mission_search import MAX_HORIZON, MissionSearch
+from service.geometry import clamp, rotate
+from service.planning import checks
+from service.planning.target_prior import TargetPrior
+from service.planning.values import Sensing, StepResponse
+from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M, VEER_SIGMA_RAD
+from service.scenario import Scenario
+
+CRASH_COST_STEPS = 50_000  # a risk of 1 in 50,000 must save a whole step
+TARGET_CLEARANCE_M = 0.15
+MIN_HORIZON = 16
+STORED_EPISODES = 65_536
+ROUNDING_M = 1e-3  # a height this near a limit could fall on either side of it
+
+
+def build_search(
+    scenario: Scenario,
+    prior: TargetPrior,
+    sensing: Sensing,
+    response: StepResponse,
+    clearance_m: float,
+    edge_margin_m: float,
+    seed: int,
+) -> MissionSearch:
+    low, high, target = scenario.region.min, scenario.region.max, scenario.target
+    sides_m = high[0] - low[0], high[1] - low[1]
+    if not 2 * edge_margin_m < min(sides_m):
+        raise checks.refuse(
+            "edge_margin_m", edge_margin_m, f"under half the region's width of {min(sides_m):g} m"
+        )
+    start_z_m = scenario.start.position[2]
+    forward = rotate((1, 0), math.radians(scenario.start.yaw_deg))
+    settings = {
+        "low": (low[0] + edge_margin_m, low[1] + edge_margin_m, min(low[2] + ROUNDING_M, start_z_m)),
+        "high": (high[0] - edge_margin_m, high[1] - edge_margin_m, max(high[2] - ROUNDING_M, start_z_m)),
+        "floor_low": [edge + TARGET_CLEARANCE_M for edge in low[:2]],
+        "floor_high": [edge - TARGET_CLEARANCE_M for edge in high[:2]],
+        "clearance": clearance_m,
+        "target_clearance": TARGET_CLEARANCE_M,
+        "forward_x": forward[0],
+        "forward_y": forward[1],
+        "speed": response.speed_mps,
+        "climb": response.climb_m,
+        "travel_carry": response.travel_carry,
+        "velocity_carry": response.velocity_carry,
+        "drift_sigma": DRIFT_SIGMA_M,
+        "veer_sigma_rad": VEER_SIGMA_RAD,
+        "footprint_ahead": sensing.footprint_ahead,
+        "footprint_aside": sensing.footprint_aside,
+        "detection_probability": sensing.detection_probability,
+        "landmark_range": sensing.landmark_range_m,
+        "landmark_aside": sensing.landmark_aside,
+        "landmark_vertical": sensing.landmark_vertical,
+        "landmark_variance": LANDMARK_FIX_SIGMA_M**2,
+        "speed_spread": target.speed_spread_mps / target.speed_mps if target.speed_mps else 0.0,
+        "top_pace": prior.top_pace_mps,
+        "route_length": prior.route_length_m,
+        "crash_cost": CRASH_COST_STEPS,
+        # Long enough to fly from one corner to the opposite one.
+        "horizon": round(clamp(sum(sides_m) / response.speed_mps, MIN_HORIZON, MAX_HORIZON)),
+    }
+    boxes = [(*box.center, box.size[0] / 2, box.size[1] / 2, box.size[2]) for box in scenario.obstacles]
+    landmarks = [(*tag.position, *rotate((1, 0), math.radians(tag.facing_deg))) for tag in scenario.tags]
+    return MissionSearch(settings, boxes, landmarks, prior.route_m, STORED_EPISODES, seed)

@@ -1,0 +1,169 @@
+"""The planner: a belief that observations update, and a search that chooses each action from it."""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from native.mission_search import UNLIMITED_EPISODES, MissionSearch, Report
+from service.geometry import Vec2, Vec3
+from service.planning import checks
+from service.planning.belief import Belief
+from service.planning.model import build_search
+from service.planning.target_prior import TargetPrior
+from service.planning.values import (
+    MAX_DISTANCE_M,
+    MAX_SIGMA_M,
+    Action,
+    BeliefSummary,
+    Observation,
+    Sensing,
+    StepResponse,
+)
+from service.planning.vehicle_belief import VehicleBelief
+from service.scenario import CLEARANCE_M, Scenario, check_scenario
+from service.toml_file import convert
+
+Assumption = Literal["known", "unknown"]
+
+MAX_THREADS = 16
+MAX_BUDGET_S = 600.0
+MAX_EPISODES = 10**9
+SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
+
+GUIDE_WEIGHT = 0.5  # of the guide's score in a decision, beside the tree's value
+_ACTIONS = tuple(Action)  # in the order of the C enum
+
+
+class Planner:
+    """Chooses one action a second. Use it from one thread at a time; searching releases the GIL.
+
+    `assume="unknown"` ignores the scenario's target motion. Boxes are grown by `clearance_m`, and the
+    region's sides are drawn in by `edge_margin_m`; the planner keeps a further gap for its uncertainty.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        seed: int = 1,
+        threads: int = 1,
+        assume: Assumption = "known",
+        sensing: Sensing = Sensing(),  # noqa: B008 (frozen)
+        response: StepResponse = StepResponse(),  # noqa: B008 (frozen)
+        clearance_m: float = CLEARANCE_M,
+        edge_margin_m: float = 0.0,
+    ) -> None:
+        _check_type("scenario", scenario, Scenario)
+        _check_type("sensing", sensing, Sensing)
+        _check_type("response", response, StepResponse)
+        # A table that was built in Python has not been through its bounds.
+        scenario = convert(_plain(scenario), Scenario, "scenario")
+        check_scenario(scenario, "scenario")
+        response = convert(_plain(response), StepResponse, "step response")
+        if assume not in get_args(Assumption):
+            raise checks.refuse("assume", assume, " or ".join(map(repr, get_args(Assumption))))
+        threads = checks.whole_number("threads", threads, 1, MAX_THREADS)
+        margins_m = (
+            checks.number("clearance_m", clearance_m, 0, 10),
+            checks.number("edge_margin_m", edge_margin_m, 0, 10),
+        )
+        random = np.random.default_rng(checks.whole_number("seed", seed, 0, 2**64 - 1))
+
+        prior = TargetPrior(scenario, assume == "known", random)
+        self._searches = [
+            build_search(scenario, prior, sensing, response, *margins_m, int(random.integers(2**32)))
+            for _ in range(threads)
+        ]
+        self._pool = ThreadPoolExecutor(MAX_THREADS, "planner")  # starts a thread only when one is needed
+        vehicle = VehicleBelief(scenario.start, response)
+        self._belief = Belief(vehicle, prior, self._searches[0], sensing.detection_probability, random)
+        self._sightings_left = scenario.goal.sightings
+        self._clock = 0
+        self._share_belief()
+
+    def plan(self, budget_s: float | None = None, episodes: int | None = None) -> Action:
+        """Searches for a time or for a number of episodes; with `episodes`, a seed fixes the decision."""
+        self._search(None, budget_s, episodes)
+        return _ACTIONS[_best_action(self.reports())]
+
+    def ponder(self, action: Action, budget_s: float | None = None, episodes: int | None = None) -> None:
+        """Searches what to do after `action`, while it is flown. `update` keeps the work that still fits."""
+        _check_type("action", action, Action)
+        self._search(_ACTIONS.index(action), budget_s, episodes)
+
+    def update(self, action: Action, observation: Observation) -> None:
+        """Takes in the step that has just been flown."""
+        _check_type("action", action, Action)
+        _check_type("observation", observation, Observation)
+        vehicle = self._belief.vehicle
+        self._belief.update(observation, *vehicle.update(action, observation))
+        offset_m = None if observation.target_offset is None else tuple(observation.target_offset)
+        self._sightings_left -= offset_m is not None
+        self._clock += 1
+        for search in self._searches:
+            search.advance(_ACTIONS.index(action), (*vehicle.safe_centre_m, vehicle.height_m), offset_m)
+        self._share_belief()
+
+    def relocate(self, position: Vec3, position_sigma_m: Vec2) -> None:
+        """Sets where the vehicle is, without a step passing."""
+        self._belief.vehicle.relocate(
+            checks.vector("position", position, 3, -MAX_DISTANCE_M, MAX_DISTANCE_M),
+            checks.vector("position_sigma_m", position_sigma_m, 2, 0, MAX_SIGMA_M),
+        )
+        self._belief.scatter_vehicles()
+        for search in self._searches:
+            search.forget()
+        self._share_belief()
+
+    def belief(self) -> BeliefSummary:
+        return self._belief.summary()
+
+    def reports(self) -> list[Report]:
+        """Each thread's action values and counts of work."""
+        return [search.report() for search in self._searches]
+
+    def _share_belief(self) -> None:
+        left = self._sightings_left if 0 < self._sightings_left < SIGHTINGS_AHEAD else SIGHTINGS_AHEAD
+        for search in self._searches:
+            search.set_belief(self._belief.sample(left, self._clock))
+
+    def _search(self, committed: int | None, budget_s: float | None, episodes: int | None) -> None:
+        if budget_s is not None and episodes is None:
+            deadline_s = time.monotonic() + checks.number("budget_s", budget_s, 0, MAX_BUDGET_S)
+            each = UNLIMITED_EPISODES
+        elif episodes is not None and budget_s is None:
+            deadline_s = math.inf
+            each = math.ceil(checks.whole_number("episodes", episodes, 1, MAX_EPISODES) / len(self._searches))
+        else:
+            raise checks.refuse("(budget_s, episodes)", (budget_s, episodes), "exactly one of the two")
+
+        def run(search: MissionSearch) -> None:
+            search.search(committed, each, deadline_s - time.monotonic())
+
+        others = [self._pool.submit(run, search) for search in self._searches[1:]]
+        run(self._searches[0])
+        for other in others:
+            other.result()
+
+
+def _check_type(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise checks.refuse(name, value, f"of type {kind.__name__}")
+
+
+def _plain(table: msgspec.Struct) -> dict[str, object]:
+    plain: dict[str, object] = msgspec.to_builtins(table, enc_hook=lambda array: array.tolist())
+    return plain
+
+
+def _best_action(reports: list[Report]) -> int:
+    visits = np.array([report.visits for report in reports])
+    totals = (visits * [report.value for report in reports]).sum(axis=0)
+    guide = np.mean([report.plan_value for report in reports], axis=0)
+    safe, visits = np.array(reports[0].safe), visits.sum(axis=0)
+    # On a budget too small for the tree to try every safe action, the guide decides alone.
+    scores = totals / np.maximum(visits, 1) + GUIDE_WEIGHT * guide if visits[safe].all() else guide
+    return int(np.argmax(np.where(safe, scores, -np.inf)))

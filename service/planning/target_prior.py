@@ -1,0 +1,108 @@
+"""What the planner is told about the target, as a source of particles."""
+
+import math
+
+import numpy as np
+
+from native.mission_search import FLEES, STATE, WANDERS, States
+from service.geometry import Array
+from service.scenario import Scenario
+
+ROUTE_SPACING_M = 0.01
+MAX_ROUTE_POINTS = 65536
+ON_ROUTE_M = 0.35  # a target seen this near its route may still be following it
+FLOOR_POINTS = 4096
+STRAY_SHARE = 0.5  # of the particles that replenish a known model, those that do not obey it
+FLEEING_SHARE = 0.25
+STOPPED_SHARE = 0.15
+CHANGE_PER_STEP = 0.1  # the chance that a target of unknown habits takes up new ones
+
+
+class TargetPrior:
+    def __init__(self, scenario: Scenario, known: bool, random: np.random.Generator) -> None:
+        target = scenario.target
+        self._target, self._random = target, random
+        self._motion = target.motion if known else None
+        self.top_pace_mps = max(1.0, 2 * target.speed_mps)
+        self.route_m: Array = np.zeros((0, 2))
+        self.route_length_m = 1.0
+        if self._motion == "loop":
+            corners = np.array((*target.route, target.route[0]))
+            self._corner_arcs_m = np.append(0.0, np.cumsum(np.hypot(*np.diff(corners, axis=0).T)))
+            self.route_length_m = float(self._corner_arcs_m[-1])
+            count = min(math.ceil(self.route_length_m / ROUTE_SPACING_M), MAX_ROUTE_POINTS)
+            arcs_m = (np.arange(count) + 0.5) * self.route_length_m / count
+            self.route_m = np.column_stack(
+                [np.interp(arcs_m, self._corner_arcs_m, axis) for axis in corners.T]
+            )
+        low, high = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
+        self.floor_area_m2 = float(np.prod(high - low))
+        points = random.uniform(low, high, (FLOOR_POINTS, 2))
+        x, y = points.T.copy()
+        free = np.ones(FLOOR_POINTS, bool)
+        for box in scenario.obstacles:
+            free &= (abs(x - box.center[0]) > box.size[0] / 2) | (abs(y - box.center[1]) > box.size[1] / 2)
+        self._floor_m = np.vstack((points[free], scenario.start.position[:2]))  # the start is always free
+
+    def at_start(self, count: int) -> States:
+        if self._motion is None:
+            return self.anywhere(count)
+        states = self._unplaced(count)
+        if self._motion == "loop":
+            self._put_on_route(states, np.resize(self._corner_arcs_m[:-1], count))
+        else:
+            states["target_x"], states["target_y"] = np.resize(self._target.starts, (count, 2)).T
+            states["arc"], states["pace"] = FLEES, self._target.speed_mps
+        return states
+
+    def anywhere(self, count: int) -> States:
+        states = self._unplaced(count)
+        states["target_x"], states["target_y"] = self._floor_m[
+            self._random.integers(len(self._floor_m), size=count)
+        ].T
+        if self._motion == "loop":
+            obedient = states[int(STRAY_SHARE * count) :]
+            self._put_on_route(obedient, self._random.uniform(0, self.route_length_m, len(obedient)))
+        return states
+
+    def seen_at(self, count: int, place_m: Array) -> States:
+        states = self._unplaced(count)
+        states["target_x"], states["target_y"] = place_m
+        if self._motion == "loop":
+            gaps_m = np.hypot(*(self.route_m - place_m).T)
+            near = np.flatnonzero(gaps_m < min(gaps_m.min() + 0.05, ON_ROUTE_M))
+            if len(near):
+                obedient = states[int(STRAY_SHARE * count) :]
+                points = self._random.choice(near, len(obedient))
+                self._put_on_route(obedient, points * self.route_length_m / len(self.route_m))
+        return states
+
+    def change_habits(self, states: States) -> None:
+        """Lets particles that do not obey a known model stop, start, change speed or begin to flee."""
+        free = states["arc"] == WANDERS if self._motion == "escape" else states["arc"] < 0
+        changing = np.flatnonzero(free & (self._random.random(len(states)) < CHANGE_PER_STEP))
+        states["arc"][changing], states["pace"][changing] = self._habits(len(changing))
+
+    def _habits(self, count: int) -> tuple[Array, Array]:
+        kind, speed = self._random.random((2, count))
+        pace_mps = np.where(
+            speed < 0.5, self._target.speed_mps, self._random.uniform(0, self.top_pace_mps, count)
+        )
+        return np.where(kind < FLEEING_SHARE, FLEES, WANDERS), np.where(
+            speed > 1 - STOPPED_SHARE, 0.0, pace_mps
+        )
+
+    def _unplaced(self, count: int) -> States:
+        states = np.zeros(count, STATE)
+        heading_rad = self._random.uniform(-math.pi, math.pi, count)
+        states["heading_x"], states["heading_y"] = np.cos(heading_rad), np.sin(heading_rad)
+        states["arc"], states["pace"] = self._habits(count)
+        if self._motion == "escape":
+            obedient = states[int(STRAY_SHARE * count) :]
+            obedient["arc"], obedient["pace"] = FLEES, self._target.speed_mps
+        return states
+
+    def _put_on_route(self, states: States, arcs_m: Array) -> None:
+        points = (arcs_m * len(self.route_m) / self.route_length_m).astype(int) % len(self.route_m)
+        states["target_x"], states["target_y"] = self.route_m[points].T
+        states["arc"], states["pace"] = arcs_m, self._target.speed_mps

@@ -1,0 +1,109 @@
+"""What goes into the planner and what comes out."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated
+
+from msgspec import Meta
+
+from service.geometry import Vec2, Vec3
+from service.planning import checks
+from service.toml_file import Table
+
+MAX_DISTANCE_M = 2000.0
+MAX_SIGMA_M = 100.0
+MAX_SPEED_MPS = 50.0
+
+
+class Action(Enum):
+    """One second of flight. Forward is the scenario's `start.yaw_deg`."""
+
+    HOVER = "hover"
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    LEFT = "left"
+    RIGHT = "right"
+    UP = "up"
+    DOWN = "down"
+
+    @property
+    def direction(self) -> tuple[int, int, int]:
+        """Forward, left and up, each -1, 0 or 1."""
+        return _DIRECTIONS[self]
+
+
+_DIRECTIONS = {
+    Action.HOVER: (0, 0, 0),
+    Action.FORWARD: (1, 0, 0),
+    Action.BACKWARD: (-1, 0, 0),
+    Action.LEFT: (0, 1, 0),
+    Action.RIGHT: (0, -1, 0),
+    Action.UP: (0, 0, 1),
+    Action.DOWN: (0, 0, -1),
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What is known at the end of a step, in metres on the arena's axes.
+
+    Without `position_sigma_m`, `position` is a raw fix, which the planner filters. With it, `position` is
+    already an estimate with that spread in x and y, and replaces the planner's own.
+    `target_offset` is the target, `target_age_s` before the end of the step, minus the vehicle at its end.
+    """
+
+    position: Vec3
+    tag_seen: bool = False
+    target_offset: Vec2 | None = None
+    position_sigma_m: Vec2 | None = None
+    velocity_mps: Vec2 | None = None
+    target_age_s: float = 0.0
+
+    def __post_init__(self) -> None:
+        checks.vector("position", self.position, 3, -MAX_DISTANCE_M, MAX_DISTANCE_M)
+        checks.number("target_age_s", self.target_age_s, 0, 1)
+        if self.target_offset is not None:
+            checks.vector("target_offset", self.target_offset, 2, -MAX_DISTANCE_M, MAX_DISTANCE_M)
+        if self.position_sigma_m is not None:
+            checks.vector("position_sigma_m", self.position_sigma_m, 2, 0, MAX_SIGMA_M)
+        if self.velocity_mps is not None:
+            checks.vector("velocity_mps", self.velocity_mps, 2, -MAX_SPEED_MPS, MAX_SPEED_MPS)
+
+
+@dataclass(frozen=True)
+class Sensing:
+    """What the cameras see. The footprint is a ratio to height; a landmark's offsets are ratios to depth."""
+
+    footprint_ahead: float = 0.375
+    footprint_aside: float = 0.5
+    landmark_range_m: float = 1.0
+    landmark_aside: float = 0.9
+    landmark_vertical: float = 0.5
+    detection_probability: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name in ("footprint_ahead", "footprint_aside", "landmark_aside", "landmark_vertical"):
+            checks.number(name, getattr(self, name), 0.01, 20)
+        checks.number("landmark_range_m", self.landmark_range_m, 0, 100)
+        checks.number("detection_probability", self.detection_probability, 0.01, 1)
+
+
+class StepResponse(Table, frozen=True):
+    """How the vehicle answers a command of velocity c when it was flying at v.
+
+    In one step it travels c + travel_carry (v - c), and ends at a velocity of c + velocity_carry (v - c).
+    """
+
+    speed_mps: Annotated[float, Meta(ge=0.05, le=3)] = 0.6
+    climb_m: Annotated[float, Meta(ge=0.05, le=1)] = 0.3
+    travel_carry: Annotated[float, Meta(ge=0, le=0.9)] = 0.245
+    velocity_carry: Annotated[float, Meta(ge=-0.5, le=0.9)] = 0.018
+
+
+@dataclass(frozen=True)
+class BeliefSummary:
+    vehicle_m: Vec3
+    vehicle_sigma_m: Vec2
+    target_mean_m: Vec2
+    target_sigma_m: Vec2
+    target_particles_m: tuple[Vec2, ...]  # a small, fair sample

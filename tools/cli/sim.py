@@ -1,0 +1,72 @@
+"""`tiercel sim`."""
+
+from typing import get_args
+
+import click
+from rich.console import Console
+from rich.progress import track
+
+from service.errors import BadInputError
+from service.planning import Assumption, load_scenario
+from service.planning.planner import MAX_BUDGET_S, MAX_EPISODES
+from service.toml_file import refuse
+from tools.cli.output import json_option, print_result
+from tools.sim.runs import Trial, fly_all, summarise
+
+DEFAULT_BUDGET_S = 0.02
+
+
+@click.command()
+@click.argument("scenario")
+@click.option(
+    "--runs", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="Missions to fly."
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, show_default=True, help="The first run's seed."
+)
+@click.option(
+    "--budget",
+    "budget_s",
+    type=float,
+    metavar="SECONDS",
+    help=f"Search time on each step.  [default: {DEFAULT_BUDGET_S}]",
+)
+@click.option(
+    "--episodes",
+    type=click.IntRange(1, MAX_EPISODES),
+    help="Episodes on each step, in place of --budget: exactly repeatable.",
+)
+@click.option(
+    "--assume",
+    type=click.Choice(get_args(Assumption)),
+    default="known",
+    show_default=True,
+    help="Whether the planner is told how the target moves.",
+)
+@json_option
+def sim(
+    scenario: str,
+    runs: int,
+    seed: int,
+    budget_s: float | None,
+    episodes: int | None,
+    assume: Assumption,
+    as_json: bool,
+) -> None:
+    """Run the planner alone on the mission model. SCENARIO is a TOML file or a shipped name."""
+    if budget_s is not None and episodes is not None:
+        raise BadInputError("--budget and --episodes were both given; give one")
+    if budget_s is not None and not 0 < budget_s <= MAX_BUDGET_S:
+        raise BadInputError(
+            f"--budget is {budget_s}; it must be above 0 and at most {MAX_BUDGET_S:g} seconds"
+        )
+    loaded = load_scenario(scenario)
+    if loaded.target.motion is None:
+        raise refuse(
+            scenario, "target.motion", None, '"loop" or "escape" for the simulated target to move by'
+        )
+    trial = Trial(loaded, assume, None if episodes else budget_s or DEFAULT_BUDGET_S, episodes)
+    console = Console(stderr=True)
+    flights = fly_all(trial, range(seed, seed + runs))
+    flown = list(track(flights, "Flying", runs, console=console, disable=not console.is_terminal))
+    print_result(summarise(flown), as_json)

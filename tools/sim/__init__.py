@@ -1,0 +1,1 @@
+"""The planner alone, flown against the mission model."""
