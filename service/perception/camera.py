@@ -19,7 +19,7 @@ Pixels = Annotated[float, Meta(gt=0, le=100_000)]
 Offset = Annotated[float, Meta(ge=-1, le=1)]
 
 # OpenCV's camera axes are right, down and along the view.
-_FORWARD_FROM_OPTICAL = np.array(((0.0, 0.0, 1.0), (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0)))
+_FORWARD_FROM_OPTICAL: Array = np.array(((0.0, 0.0, 1.0), (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0)))
 _COEFFICIENT_COUNTS = {"pinhole": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 
 
