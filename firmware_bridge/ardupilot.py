@@ -79,6 +79,18 @@ class ArduCopter:
                 "the vehicle can descend",
             ),
             Requirement(
+                ("WPNAV_ACCEL_Z", "WP_ACC_Z"),
+                lambda limit: 200 <= limit <= 300 or 2 <= limit <= 3,
+                "set it to 2.5 m/s2, which is 250 for WPNAV_ACCEL_Z",
+                "the altitude loop does not oscillate",
+            ),
+            Requirement(
+                ("PSC_JERK_Z", "PSC_JERK_D", "PSC_D_JERK"),
+                lambda jerk_mps3: jerk_mps3 >= 15,
+                "set it to 20 (at least 15)",
+                "the altitude loop does not oscillate",
+            ),
+            Requirement(
                 ("GUID_TIMEOUT",),
                 lambda seconds: 0 <= seconds <= 1,
                 "set it to 0.5 (at most 1)",

@@ -12,6 +12,8 @@ SAFE_PARAMETERS = {
     "GUID_TIMEOUT": 0.5,
     "FS_GCS_ENABLE": 5,
     "FS_GCS_TIMEOUT": 2,
+    "WPNAV_ACCEL_Z": 250,
+    "PSC_JERK_Z": 20,
     "MAV_GCS_SYSID": 7,
 }
 
