@@ -9,16 +9,17 @@ from msgspec import Meta
 
 from service.control.guard import GuardSettings
 from service.control.loops import ControlSettings
+from service.control.motion import LOWEST_FLIGHT_M
 from service.geometry import GRAVITY_MPS2
 from service.perception.camera import Camera, load_camera
 from service.planning.stepper import PlannerSettings
 from service.runtime.operator import DEFAULT_SOCKET
-from service.scenario import Scenario, load_scenario, shipped_scenarios
+from service.scenario import Scenario, check_start_clear, load_scenario, shipped_scenarios
 from service.toml_file import Table, read_toml, refuse
 
 
 class LinkSettings(Table, frozen=True):
-    device: str
+    device: Annotated[str, Meta(min_length=1)]
     baud: Annotated[int, Meta(ge=9600, le=4_000_000)] = 921_600
 
 
@@ -83,12 +84,25 @@ def load_setup(path: Path) -> Setup:
     config, folder = read_toml(path, Config), path.absolute().parent
     _check(config, path)
     shipped = shipped_scenarios()
-    scenario = load_scenario(shipped.get(config.scenario, folder / config.scenario))
+    scenario_path = shipped.get(config.scenario, folder / config.scenario)
+    scenario = load_scenario(scenario_path)
+    check_flyable(scenario, config.vehicle, config.guard, scenario_path)
     if config.planner.assume == "known" and scenario.target.motion is None:
         raise refuse(path, "planner.assume", "known", "'unknown' when the scenario gives no target.motion")
     down = _load_mounted(folder / config.cameras.down.calibration, axis=(0, 0, -1), name="down")
     front = _load_mounted(folder / config.cameras.front.calibration, axis=(1, 0, 0), name="forward")
     return Setup(folder, config, scenario, down, front)
+
+
+def check_flyable(
+    scenario: Scenario, vehicle: VehicleSettings, guard: GuardSettings, source: Path | str
+) -> None:
+    """What a real take-off needs beyond the planner's model: it begins blind, and not quite on the start."""
+    if not scenario.takeoff_height_m >= LOWEST_FLIGHT_M:
+        allowed = f"at least {LOWEST_FLIGHT_M} m up, with room above it: flow and range fail near the floor"
+        raise refuse(source, "start.position", scenario.start.position, allowed)
+    clearance_m = vehicle.radius_m + guard.margin_m + 2 * scenario.start.sigma_m
+    check_start_clear(scenario, clearance_m, source, " (vehicle.radius_m + guard.margin_m + 2 start.sigma_m)")
 
 
 def _check(config: Config, path: Path) -> None:
@@ -98,6 +112,9 @@ def _check(config: Config, path: Path) -> None:
             raise refuse(
                 path, f"the source of cameras.{name}", given, "exactly one of device, command and pipe"
             )
+    if (speed_mps := config.planner.response.speed_mps) > config.guard.max_speed_mps:
+        allowed = f"at most guard.max_speed_mps ({config.guard.max_speed_mps})"
+        raise refuse(path, "planner.response.speed_mps", speed_mps, allowed)
     most_mps2 = GRAVITY_MPS2 * math.tan(math.radians(config.control.max_tilt_deg))
     if config.guard.braking_mps2 > most_mps2:
         allowed = f"at most {most_mps2:.2f}, which is all that control.max_tilt_deg allows"

@@ -1,23 +1,20 @@
 """One camera's share of the work: decides whether a frame is wanted, and turns it into news."""
 
-import logging
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from service.perception.camera import Frame, Image
-from service.perception.history import PoseHistory
-
-log = logging.getLogger(__name__)
+from service.perception.history import History
 
 Result_co = TypeVar("Result_co", covariant=True)
 
 
 class Vision(Protocol[Result_co]):
-    def wants(self, stamp_s: float, history: PoseHistory) -> bool: ...
+    def wants(self, stamp_s: float, history: History) -> bool: ...
 
-    def process(self, frame: Frame, history: PoseHistory) -> Result_co: ...
+    def process(self, frame: Frame, history: History) -> Result_co: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +33,7 @@ class Eye(Generic[Result_co]):
         self._frozen = False
 
     def look(
-        self, stamp_s: float, picture: Callable[[], Image], history: PoseHistory
+        self, stamp_s: float, picture: Callable[[], Image], history: History
     ) -> Glance[Result_co] | None:
         """None for a frame that repeats the last one: a working sensor's noise never does."""
         if not (self._frozen or self._vision.wants(stamp_s, history)):

@@ -15,7 +15,8 @@ from service.orders import Order, Status
 from service.perception.down import DownResult, DownVision
 from service.perception.estimate import Estimate
 from service.perception.estimator import Estimator
-from service.perception.front import FrontVision, LandmarkView
+from service.perception.front import FrontVision
+from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, NewFlight, Stepper, StepReport
 from service.supervision.mission import Mission
 from service.supervision.monitor import MAX_POSITION_SIGMA_M, Health, why_not_ready

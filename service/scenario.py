@@ -13,6 +13,7 @@ from service.toml_file import Table, read_toml, refuse
 SHIPPED_FOLDER = Path(__file__).with_name("scenarios")
 CLEARANCE_M = 0.3  # the vehicle's centre this near a box is a crash
 ROUTE_OVERHANG_M = 1.0  # the region is set in from the walls, and a target may drive along them
+_HEADROOM_M = 0.12
 MAX_OBSTACLES = 2000
 MAX_POINTS = 1000
 
@@ -88,6 +89,11 @@ class Scenario(Table, frozen=True):
     tags: tuple[Landmark, ...] = ()
     goal: Goal = Goal()
 
+    @property
+    def takeoff_height_m(self) -> float:
+        """The start's height, unless that is too near the region's ceiling to hover at."""
+        return min(self.start.position[2], self.region.max[2] - _HEADROOM_M)
+
 
 def shipped_scenarios() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.toml"))}
@@ -126,10 +132,15 @@ def _check_space(scenario: Scenario, source: Path | str) -> None:
         raise refuse(source, "region.min[2]", region.min[2], "above the floor, which is at 0")
     if not region.holds(start):
         raise refuse(source, "start.position", start, f"within {list(region.min)} to {list(region.max)}")
+    check_start_clear(scenario, CLEARANCE_M, source)
+
+
+def check_start_clear(scenario: Scenario, clearance_m: float, source: Path | str, why: str = "") -> None:
+    """The vehicle rises to the start from the floor, so a start above a box is as bad as one in it."""
+    start = scenario.start.position
     for index, obstacle in enumerate(scenario.obstacles):
-        # The vehicle rises to the start from the floor, so a start above a box is as bad as one in it.
-        if segment_hits_box(start[:2], start[:2], *obstacle.corners(CLEARANCE_M)):
-            allowed = f"more than {CLEARANCE_M} m to the side of obstacles[{index}], not inside or over it"
+        if segment_hits_box(start[:2], start[:2], *obstacle.corners(clearance_m)):
+            allowed = f"outside obstacles[{index}], more than {clearance_m:.3g} m to its side{why}"
             raise refuse(source, "start.position", start, allowed)
 
 

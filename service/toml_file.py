@@ -14,6 +14,7 @@ from msgspec import inspect
 from service.errors import BadInputError
 
 MAX_FILE_BYTES = 1_000_000
+_MAX_DEPTH = 16  # nothing of ours nests deeper, so what does is refused for its shape
 
 T = TypeVar("T")
 KeyPath = tuple[str | int, ...]
@@ -32,14 +33,15 @@ def read_toml(path: Path, kind: type[T]) -> T:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise BadInputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES} bytes")
-        document = tomllib.loads(data.decode("utf-8-sig"))
     except OSError as error:
         raise BadInputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise BadInputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES} bytes")
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise BadInputError(f"{path}: is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise BadInputError(f"{path}: is not valid TOML: {error}") from None
     return convert(document, kind, path)
 
@@ -56,7 +58,7 @@ def convert(document: dict[str, Any], kind: type[T], source: Path | str) -> T:
 def _refuse_non_finite(value: object, at: KeyPath, source: Path | str) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise refuse(source, _dotted(at), value, "a finite number")
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple) and len(at) < _MAX_DEPTH:
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             _refuse_non_finite(child, (*at, key), source)
 
@@ -117,7 +119,7 @@ def _describe(expected: inspect.Type) -> str:
         case inspect.BoolType():
             return "true or false"
         case _:
-            return "text in quotes"
+            return "some text in quotes"
 
 
 def _dotted(at: KeyPath) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from service.control.motion import Motion
+from service.control.motion import LOWEST_FLIGHT_M, Motion
 from service.geometry import Vec2
 from service.obstacles import Obstacles
 from service.perception.estimate import Estimate
@@ -45,7 +45,7 @@ class Guard:
             return replace(wanted, height_m=min(wanted.height_m, self._ceiling_m(estimate)))
         walls, floor_m = self._surroundings(estimate)
         if not wanted.floor_allowed:
-            floor_m = max(floor_m, self._region.min[2] + self._vertical_doubt_m(estimate))
+            floor_m = max(floor_m, LOWEST_FLIGHT_M, self._region.min[2] + self._vertical_doubt_m(estimate))
         return replace(
             wanted,
             velocity_mps=self._limit(wanted.velocity_mps, walls),

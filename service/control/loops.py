@@ -13,17 +13,18 @@ from service.perception.estimate import Estimate
 from service.toml_file import Table
 
 _ACCELERATION_FILTER_S = 0.04
-_MAX_HEADING_LEAD_RAD = math.radians(25)  # the heading sent never runs further ahead of the real one
+_HEADING_TRIM_RAD = math.radians(1)
+_MAX_HEADING_LEAD_RAD = math.radians(24)  # the heading sent never runs further ahead of the real one
 
 
 class ControlSettings(Table, frozen=True):
-    forward: Gains = Gains(kp=6.0, ki=2.0, kd=0.6)  # m/s to m/s²
-    lateral: Gains = Gains(kp=6.0, ki=2.0, kd=0.6)
+    forward: Gains = Gains(kp=8.5, ki=11.0, kd=1.0)  # m/s to m/s²
+    lateral: Gains = Gains(kp=8.5, ki=11.0, kd=1.0)
     yaw: Gains = Gains(kp=4.0, ki=0.0, kd=0.2)  # rad to rad/s
-    altitude: Gains = Gains(kp=3.5, ki=0.1, kd=0.3)  # m to m/s
+    altitude: Gains = Gains(kp=5.0, ki=5.0, kd=0.85)  # m to m/s
     max_tilt_deg: Annotated[float, Meta(ge=10, le=30)] = 20.0
     max_yaw_rate_dps: Annotated[float, Meta(ge=10, le=120)] = 60.0
-    max_vertical_mps: Annotated[float, Meta(ge=0.3, le=1.0)] = 0.8
+    max_vertical_mps: Annotated[float, Meta(ge=0.3, le=1.0)] = 0.5
 
 
 class Loops:
@@ -31,10 +32,10 @@ class Loops:
 
     def __init__(self, settings: ControlSettings, estimate: Estimate) -> None:
         self._settings = settings
-        self.forward = Pid(settings.forward, integral_limit=1.0)
-        self.lateral = Pid(settings.lateral, integral_limit=1.0)
+        self.forward = Pid(settings.forward, integral_limit=1.0, small_error=0.05)
+        self.lateral = Pid(settings.lateral, integral_limit=1.0, small_error=0.05)
         self.yaw = Pid(settings.yaw, integral_limit=0.1)
-        self.altitude = Pid(settings.altitude, integral_limit=0.15)
+        self.altitude = Pid(settings.altitude, integral_limit=0.25, small_error=0.02)
         self._heading_rad = estimate.yaw_rad
         self._smooth_velocity_mps: Vec2 = estimate.velocity_mps[:2]
 
@@ -59,15 +60,15 @@ class Loops:
 
     def _turn(self, motion: Motion, estimate: Estimate, dt_s: float) -> float:
         """Autopilots take heading from the quaternion alone, so the loop's output is integrated into it."""
-        rate_rps = self.yaw.update(
-            wrap_rad(motion.yaw_rad - estimate.yaw_rad),
-            estimate.body_rates_rps[2],
-            dt_s,
-            math.radians(self._settings.max_yaw_rate_dps),
-        )
+        error_rad = wrap_rad(motion.yaw_rad - estimate.yaw_rad)
+        limit_rps = math.radians(self._settings.max_yaw_rate_dps)
+        rate_rps = self.yaw.update(error_rad, estimate.body_rates_rps[2], dt_s, limit_rps)
         lead_rad = wrap_rad(self._heading_rad + rate_rps * dt_s - estimate.yaw_rad)
-        self._heading_rad = estimate.yaw_rad + clamp(lead_rad, -_MAX_HEADING_LEAD_RAD, _MAX_HEADING_LEAD_RAD)
-        return rate_rps
+        # The vehicle lags the heading sent; without this bound it would be sent past the goal and swing back.
+        least_rad = clamp(error_rad, -_MAX_HEADING_LEAD_RAD, 0) - _HEADING_TRIM_RAD
+        most_rad = clamp(error_rad, 0, _MAX_HEADING_LEAD_RAD) + _HEADING_TRIM_RAD
+        self._heading_rad = estimate.yaw_rad + clamp(lead_rad, least_rad, most_rad)
+        return rate_rps if least_rad <= lead_rad <= most_rad else 0.0
 
     def _accelerate(self, motion: Motion, estimate: Estimate, dt_s: float) -> Vec2:
         """Forward and left of the heading being sent, since the tilt is sent in that frame."""

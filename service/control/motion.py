@@ -7,6 +7,7 @@ from service.geometry import Vec2
 from service.perception.estimate import Estimate
 
 BLIND_BELOW_M = 0.3  # flow and range do not work under this height
+LOWEST_FLIGHT_M = 0.45  # far enough above it that a dip does not blind the vehicle
 _APPROACH_GAIN_PER_S = 1.5
 
 

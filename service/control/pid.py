@@ -1,5 +1,6 @@
 """One PID loop, with its terms on show."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta
@@ -17,8 +18,10 @@ class Gains(Table, frozen=True):
 
 
 class Pid:
-    def __init__(self, gains: Gains, integral_limit: float) -> None:
+    def __init__(self, gains: Gains, integral_limit: float, small_error: float = math.inf) -> None:
+        """Errors beyond `small_error` integrate no faster, or a step would come back as overshoot."""
         self._gains = gains
+        self._small_error = small_error
         self._integral_limit = integral_limit
         self.p = self.i = self.d = 0.0
 
@@ -32,7 +35,6 @@ class Pid:
         output = self.unlimited(error, rate)
         winding_up = abs(output) >= limit and output * error > 0
         if not winding_up:
-            self.i = clamp(
-                self.i + self._gains.ki * error * dt_s, -self._integral_limit, self._integral_limit
-            )
+            gained = self._gains.ki * clamp(error, -self._small_error, self._small_error) * dt_s
+            self.i = clamp(self.i + gained, -self._integral_limit, self._integral_limit)
         return clamp(output, -limit, limit)

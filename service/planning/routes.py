@@ -111,10 +111,8 @@ class Routes:
         b = np.concatenate([each.ravel() for _, each, _ in neighbours])
         lengths = np.concatenate([np.full(each.size, length) for each, _, length in neighbours])
         graph = coo_array((lengths * (cost.flat[a] + cost.flat[b]), (a, b)), shape=(cost.size, cost.size))
-        _, previous = dijkstra(
-            graph.tocsr(), directed=False, indices=self._cell(goal_m), return_predecessors=True
-        )
-        return list(previous.tolist())
+        _, previous = dijkstra(graph.tocsr(), False, [self._cell(goal_m)], True)
+        return list(previous[0].tolist())
 
 
 def _distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:
@@ -122,5 +120,5 @@ def _distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:
     starts, legs = path[:-1], np.diff(path, axis=0)
     offsets = points_m[:, None] - starts
     along = (offsets * legs).sum(axis=2) / np.maximum((legs * legs).sum(axis=1), 1e-12)
-    distances_m: Array = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * legs, axis=2)
-    return distances_m.min(axis=1, initial=math.inf)
+    distances_m = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * legs, axis=2)
+    return np.asarray(distances_m.min(axis=1, initial=math.inf))

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
+from service.geometry import Array
 from service.perception.camera import Camera
+from service.perception.optics import Optics
 from service.planning import Action, Observation, Planner, Sensing, StepResponse
 from service.scenario import Scenario
 from service.toml_file import Table
@@ -108,3 +110,11 @@ def sensing_of(scenario: Scenario, down: Camera, front: Camera) -> Sensing:
         landmark_vertical=vertical,
         detection_probability=_DETECTION_PROBABILITY,
     )
+
+
+def _edge_rays(camera: Camera) -> Array:
+    """Unit directions, on the body's axes, through the middle of each edge of the picture."""
+    optics = Optics(camera)
+    rays = optics.rays(np.array(((0.5, 0), (0.5, 1), (0, 0.5), (1, 0.5))) * optics.size_px)
+    directions: Array = rays / np.linalg.norm(rays, axis=1, keepdims=True)
+    return directions @ camera.mount.body_from_camera().T

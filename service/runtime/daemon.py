@@ -104,10 +104,10 @@ class Daemon:
     def _obey(self, order: Order, metronome: Metronome) -> Reply:
         closed = self._stopping and order.verb != "status"
         refusal = "the daemon is shutting down" if closed else self._flight.obey(order)
-        problems = [problem for each in (self._port, *self._cameras) if (problem := each.problem)]
+        problems = [self._port.problem, *(camera.problem for camera in self._cameras)]
         status = replace(
             self._flight.status(),
-            device_problems=problems,
+            device_problems=[problem for problem in problems if problem],
             control_late_p99_ms=metronome.late_p99_ms(),
             peak_rss_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         )

@@ -13,8 +13,8 @@ from service.eye import Eye
 from service.flight import News
 from service.perception.camera import Lens
 from service.perception.down import DownResult
-from service.perception.front import LandmarkView
-from service.perception.history import PoseHistory
+from service.perception.history import History
+from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper, StepReport
 from service.runtime.sources import CommandSource, PipeSource, V4l2Source
 
@@ -32,7 +32,7 @@ class CameraThread(threading.Thread):
         settings: CameraSettings,
         lens: Lens,
         folder: Path,
-        history: Callable[[], PoseHistory],
+        history: Callable[[], History],
         tell: Callable[[News], None],
     ) -> None:
         super().__init__(name=f"{eye.name} camera", daemon=True)

@@ -19,7 +19,7 @@ class Hunt:
     def __init__(self, scenario: Scenario, response: StepResponse, estimate: Estimate) -> None:
         self._response = response
         self._yaw_rad = math.radians(scenario.start.yaw_deg)
-        self._height_m = scenario.start.position[2]
+        self._height_m = scenario.takeoff_height_m
         self._action = Action.HOVER
         self._sighting: Sighting | None = None
         self._fixes = estimate.fixes

@@ -7,7 +7,7 @@ from service.geometry import Vec2
 from service.perception.estimate import Estimate, Sighting
 from service.planning.routes import Routes
 
-_FAST_MPS = 0.6
+_FAST_MPS = 0.5
 _TOUCHDOWN_MPS = 0.4
 _SLOW_BELOW_M = 0.8
 _UNDERGROUND_M = -10.0  # a height that keeps the altitude loop at its descent limit, wherever the floor is

@@ -15,7 +15,6 @@ from service.supervision.sortie import Briefing, Sortie
 _SETTLE_S = 1.0  # for the estimator to learn its biases before anything moves
 _ARM_TIMEOUT_S = 6.0
 _DISARM_RETRY_S = 1.0
-_ON_MARK_M = 0.15  # beyond the start's own spread
 
 
 class Mission:
@@ -52,7 +51,7 @@ class Mission:
         if reason := why_not_ready(health):
             return reason
         if self._off_mark and not on_mark:
-            return "the last flight ended away from the start; put the vehicle back on it and add --on-mark"
+            return "the vehicle has flown; put it back on the start, facing the right way, and add --on-mark"
         self._started_s, self._mode_request, self._arm_request = health.now_s, None, None
         self.problem, self.sortie, self._cancelled, self._off_mark = None, None, False, False
         self._enter(Phase.ARM)
@@ -77,14 +76,14 @@ class Mission:
 
     def update(self, health: Health, dt_s: float) -> Motion | None:
         vehicle, estimate = health.vehicle, health.estimate
+        self._off_mark |= vehicle.armed
         if self.phase is Phase.ARM:
             self._arm(health)
         elif not vehicle.armed:
-            self._stand_by(estimate)
+            self._stand_by()
         elif self.in_control and self.sortie and estimate:
             return self._fly(self.sortie, health, estimate, dt_s)
         else:
-            self._off_mark = True
             self._enter(Phase.LET_GO)
         return None
 
@@ -139,12 +138,8 @@ class Mission:
         self._enter(sortie.phase(health.now_s))
         return motion
 
-    def _stand_by(self, estimate: Estimate | None) -> None:
-        if self.in_control and estimate:
-            start = self._briefing.setup.scenario.start
-            self._off_mark = (
-                math.dist(estimate.position_m[:2], start.position[:2]) > start.sigma_m + _ON_MARK_M
-            )
+    def _stand_by(self) -> None:
+        if self.in_control:
             self._link.cancel_requests()
         self._enter(Phase.WAIT)
 

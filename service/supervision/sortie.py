@@ -90,10 +90,15 @@ class Sortie:
         )
         if self.response is Response.LET_GO:
             return None
+        battery_low = Fault.BATTERY_LOW in self.supervisor.faults
         troubled = self.held or self.response is not Response.CARRY_ON
-        if self.response >= Response.LAND or (troubled and estimate.position_m[2] < BLIND_BELOW_M):
+        if (
+            self.response >= Response.LAND
+            or (troubled and estimate.position_m[2] < BLIND_BELOW_M)
+            or (self.held and battery_low)
+        ):
             self.land(estimate)
-        elif Fault.BATTERY_LOW in self.supervisor.faults and isinstance(self._leg, Takeoff | Hunt):
+        elif battery_low and isinstance(self._leg, Takeoff | Hunt):
             self._go_home(estimate)
         holding = not self.landing and (self.held or self.response is Response.HOLD)
         self._advance(estimate, holding)
@@ -136,10 +141,8 @@ class Sortie:
             if leg.advance(estimate, paused=holding):
                 self.report = leg.report
                 goal = self._scenario.goal
-                over = leg.sightings >= goal.sightings or (
-                    leg.report.index >= goal.max_steps and not self.held
-                )
-                if over and not config.mission.keep_following:
+                over = leg.sightings >= goal.sightings or leg.report.index >= goal.max_steps
+                if over and not (self.held or config.mission.keep_following):
                     self._go_home(estimate)
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
             self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
@@ -150,4 +153,3 @@ class Sortie:
     def _go_home(self, estimate: Estimate) -> None:
         speed_mps = self._briefing.setup.config.planner.response.speed_mps
         self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, estimate)
-        self.held = False

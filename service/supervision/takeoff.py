@@ -7,7 +7,7 @@ from service.geometry import clamp, segment_hits_box, wrap_rad
 from service.perception.estimate import Estimate
 from service.scenario import Scenario
 
-_LIFT_MPS = 0.6
+_LIFT_MPS = 0.5
 _SKY_M = 1000.0  # a height that keeps the altitude loop at its climb limit
 _LIFT_TIMEOUT_S = 8.0  # ArduCopter spools up for 3 to 4 s before it moves
 _ARRIVED_M = 0.1
@@ -20,30 +20,30 @@ _MOST_OBLIQUE_RAD = math.radians(65)
 
 class Takeoff:
     def __init__(self, scenario: Scenario, look_rad: float | None, estimate: Estimate) -> None:
-        self._start = scenario.start
+        self._start, self._height_m = scenario.start, scenario.takeoff_height_m
         self._look_rad = look_rad
         self._ground_fixes = estimate.fixes
         self._lifting_s = 0.0
         self._clear_s = 0.0  # time flown since it rose out of the blind zone
 
     def motion(self, estimate: Estimate, dt_s: float) -> Motion:
-        x, y, z = self._start.position
+        x, y, _ = self._start.position
         if not self._clear_s and estimate.position_m[2] < BLIND_BELOW_M:
             self._lifting_s += dt_s
             return Motion(None, _SKY_M, estimate.yaw_rad, _LIFT_MPS, floor_allowed=True)
         self._clear_s += dt_s
         yaw_rad = math.radians(self._start.yaw_deg) if self._look_rad is None else self._look_rad
-        return Motion(approach(estimate, (x, y), 0.3), z, yaw_rad, _LIFT_MPS, floor_allowed=True)
+        return Motion(approach(estimate, (x, y), 0.3), self._height_m, yaw_rad, _LIFT_MPS, floor_allowed=True)
 
     def finished(self, estimate: Estimate) -> bool:
         waited = self._clear_s > _FIX_WAIT_S
         fixed = self._look_rad is None or estimate.fixes - self._ground_fixes >= _FIXES_WANTED
-        # The guard may keep the vehicle a little under a start that lies on the region's ceiling.
-        high = estimate.position_m[2] > self._start.position[2] - (3 if waited else 1) * _ARRIVED_M
+        # When height is uncertain, the guard may keep the vehicle a little lower still.
+        high = estimate.position_m[2] > self._height_m - (3 if waited else 1) * _ARRIVED_M
         return self._clear_s > 0 and high and (fixed or waited)
 
     def overdue(self) -> bool:
-        climb_s = _CLIMB_TIMEOUT_S + self._start.position[2] / _LIFT_MPS
+        climb_s = _CLIMB_TIMEOUT_S + self._height_m / _LIFT_MPS
         return self._lifting_s > _LIFT_TIMEOUT_S or self._clear_s > climb_s
 
 

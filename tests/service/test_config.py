@@ -32,6 +32,8 @@ def test_paths_start_at_the_configuration_and_the_daemon_needs_no_route(config):
         ("[link]", "[link]\nbaudrate = 57600", "unknown key link.baudrate = 57600 .did you mean baud"),
         ('pipe = "down.frames"', "", "cameras.down.*exactly one of"),
         ('pipe = "down.frames"', 'pipe = "a"\ndevice = "b"', "cameras.down.*exactly one of"),
+        ("[link]", "[vehicle]\nradius_m = 1\n[link]", "hall.toml: start.position.*1.35 m.*radius_m"),
+        ("[link]", "[planner.response]\nspeed_mps = 1.5\n[link]", "speed_mps is 1.5.*max_speed_mps"),
         ('"unknown"', '"known"', "planner.assume is 'known'"),
         ('"down.toml"', '"front.toml"', "front.toml: mount.roll_pitch_yaw_deg.*down"),
         ('"down.toml"', '"absent.toml"', "absent.toml: cannot be read"),

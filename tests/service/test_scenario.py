@@ -49,8 +49,11 @@ def test_a_missing_file_in_a_folder_is_not_replaced_by_a_shipped_one(tmp_path):
         ('"loop"', '"escape"', ["target.starts", "one or more"]),
         ("size_m = 0.2\n", "", ["target.size_m is missing"]),
         ("size_m = 0.2\n", 'size_m = "0.2"\n', ["target.size_m is '0.2'", "a number"]),
+        ("id = 2", "id = " + "9" * 5000, ["not valid TOML"]),
+        ("[region]", "[a" + ".a" * 1500 + "]\n[region]", ["unknown key a"]),
         ("size_m = 0.2\n", "size_m = 0,2\n", ["not valid TOML", "line"]),
     ],
+    ids=lambda value: str(value)[:24],
 )
 def test_each_mistake_gets_one_message_with_file_key_and_value(tmp_path, old, new, expected):
     path = tmp_path / "hall.toml"

@@ -15,6 +15,8 @@ from tools.bench.truth import TargetTruth, VehicleTruth
 SIGHTING_TOLERANCE_M = 0.3
 MAX_TOUCHDOWN_MPS = 1.0
 _TAKEN_OFF_WITHIN_M = 0.1  # of the start's height
+_DIP_M = 0.005
+_FIX_WAIT_S = 3.0  # the daemon may spend this long on a landmark before its first step
 _OLDEST_SIGHTING_S = 1.25  # a step, and the time that a frame and a message take
 
 
@@ -28,8 +30,8 @@ class Judge:
         self._first_report_s: float | None = None
         self._last_step = -1
         self._false_sightings = 0
-        self._strayed: str | None = None
-        self._flown = False
+        self.strayed: str | None = None
+        self._flown = self._under_floor = False
         self.taken_off_s: float | None = None
         self.succeeded_s: float | None = None
         self.contact: str | None = None
@@ -48,14 +50,15 @@ class Judge:
         self.contact = self.contact or self._hall.touching(position_m, target)
         if (
             self.taken_off_s is None
-            and position_m[2] >= self._scenario.start.position[2] - _TAKEN_OFF_WITHIN_M
+            and position_m[2] >= self._scenario.takeoff_height_m - _TAKEN_OFF_WITHIN_M
         ):
             self.taken_off_s = vehicle.time_s
-        # The region's floor binds only from the end of take-off to success; then the landing may begin.
-        searching = self.taken_off_s is not None and self.succeeded_s is None
-        too_low = searching and position_m[2] < min(region.min[2], self._scenario.start.position[2] - 0.1)
-        if not region.holds(position_m[:2]) or position_m[2] > region.max[2] or too_low:
-            self._strayed = self._strayed or f"left the region at {vehicle.time_s:.1f} s"
+        # Going under the region's floor is a landing, unless the vehicle comes up again.
+        floor_m = min(region.min[2], self._scenario.takeoff_height_m - _TAKEN_OFF_WITHIN_M)
+        dipped = self._under_floor and position_m[2] > floor_m
+        self._under_floor |= self.taken_off_s is not None and position_m[2] < floor_m - _DIP_M
+        if not region.holds(position_m[:2]) or position_m[2] > region.max[2] or dipped:
+            self.strayed = self.strayed or f"left the region at {vehicle.time_s:.1f} s"
 
     def hear_position(self, time_s: float, position_m: Vec3) -> None:
         self._odometry.append((time_s, *position_m))
@@ -77,7 +80,7 @@ class Judge:
             self._last_step = step
             self._sightings.append((seen_s, target_x, target_y))
             goal = self._scenario.goal
-            if self.sightings == goal.sightings:
+            if self.sightings == goal.sightings and now_s - self.taken_off_s <= goal.max_steps + _FIX_WAIT_S:
                 self.succeeded_s = now_s
 
     def verdict(
@@ -118,6 +121,6 @@ class Judge:
         if self.contact:
             return f"touched {self.contact}"
         if self.succeeded_s is None:
-            causes = status.faults or [status.problem or status.not_ready or self._strayed or "out of time"]
+            causes = status.faults or [status.problem or status.not_ready or self.strayed or "out of time"]
             return f"{self.sightings} sightings: {', '.join(causes)}"
-        return self._strayed
+        return self.strayed

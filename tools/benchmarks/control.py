@@ -2,12 +2,16 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from unittest import mock
+
+import numpy as np
 
 from service.control.motion import Motion
 from service.flight import TICK_S
-from service.geometry import rotate, wrap_rad
+from service.geometry import Array, rotate, wrap_rad
 from service.planning import StepResponse
 from service.scenario import Goal, Region, Scenario, Start, Target
 from tools.bench.lockstep import Lockstep
@@ -15,7 +19,7 @@ from tools.bench.trial import Trial
 from tools.bench.truth import VehicleTruth
 
 BAND = 0.1
-_WATCH_S = 2.0  # it has settled when it stays inside the band until then
+_WATCH_S = 2.0
 _YAW_STEP_RAD = math.radians(30)
 _HEIGHT_M = 1.5
 _HALL = Scenario(
@@ -27,20 +31,29 @@ _HALL = Scenario(
 
 
 def run(full: bool) -> dict[str, object]:
-    flights = [settling_times_s(seed) for seed in range(1, 21 if full else 5)]
+    flights = [step_errors(seed) for seed in range(1, 21 if full else 6)]
     result: dict[str, object] = {"steps_per_loop": sum(len(flight["yaw"]) for flight in flights)}
     for loop in flights[0]:
-        times_s = [time_s for flight in flights for time_s in flight[loop]]
-        result |= {f"{loop}_median_s": statistics.median(times_s), f"{loop}_worst_s": max(times_s)}
+        errors = np.concatenate([flight[loop] for flight in flights])
+        late = errors[:, round(1 / TICK_S) - 1 :]
+        # Gusts and sensor noise move single steps in and out of the band, so both views are given.
+        result[f"{loop}_settle_s"] = settling_s(errors.mean(axis=0))
+        result[f"{loop}_in_band_after_1_s"] = float((np.abs(late) <= BAND).mean())
+        result[f"{loop}_rms_after_1_s"] = float(np.sqrt((late**2).mean()))
     return result
 
 
-def settling_times_s(seed: int) -> dict[str, list[float]]:
-    """One flight, with two steps each way on each loop."""
+def settling_s(errors: Array) -> float:
+    """When the error was last outside the band."""
+    return float(np.flatnonzero(np.abs(errors) > BAND).max(initial=-1) + 1) * TICK_S
+
+
+def step_errors(seed: int) -> dict[str, Array]:
+    """One flight: for each loop, four rows of error as a share of the step. Overshoot is positive."""
     bench = Lockstep(Trial(_HALL, seed, episodes=2))
     hunt = bench.take_off().hunt
     action, hover = StepResponse(), Motion((0.0, 0.0), _HEIGHT_M, 0.0)
-    steps = {
+    steps: dict[str, tuple[float, Callable[[float], Motion]]] = {
         "forward": (action.speed_mps, lambda size: replace(hover, velocity_mps=(size, 0.0))),
         "lateral": (action.speed_mps, lambda size: replace(hover, velocity_mps=(0.0, size))),
         "yaw": (_YAW_STEP_RAD, lambda size: replace(hover, yaw_rad=size)),
@@ -55,27 +68,26 @@ def settling_times_s(seed: int) -> dict[str, list[float]]:
                 states.append(bench.world.vehicle.truth)
         return states
 
-    times_s: dict[str, list[float]] = {loop: [] for loop in steps}
+    errors = {}
     for loop, (size, demand) in steps.items():
-        rest = fly(hover)[-1]
-        for level in (size, 0.0, -size, 0.0):
-            states = fly(demand(level))
-            outside = [
-                tick
-                for tick, each in enumerate(states, 1)
-                if abs(_change(loop, each, rest) - level) > BAND * size
+        resting = fly(hover)[-round(1 / TICK_S) :]
+        yaw_rad = statistics.fmean(state.roll_pitch_yaw_rad[2] for state in resting)
+        height_m = statistics.fmean(state.position_m[2] for state in resting)
+        errors[loop] = np.array(
+            [
+                [(_level(loop, state, yaw_rad, height_m) - to) / (to - was) for state in fly(demand(to))]
+                for was, to in pairwise((0.0, size, 0.0, -size, 0.0))
             ]
-            times_s[loop].append(max(outside, default=0) * TICK_S)
-    return times_s
+        )
+    return errors
 
 
-def _change(loop: str, state: VehicleTruth, rest: VehicleTruth) -> float:
+def _level(loop: str, state: VehicleTruth, yaw_rad: float, height_m: float) -> float:
     """Heading and height count from where they rested: with no landmark, their zero is not known."""
-    yaw_rad = rest.roll_pitch_yaw_rad[2]
     forward_mps, left_mps = rotate(state.velocity_mps, -yaw_rad)
     return {
         "forward": forward_mps,
         "lateral": left_mps,
         "yaw": wrap_rad(state.roll_pitch_yaw_rad[2] - yaw_rad),
-        "altitude": state.position_m[2] - rest.position_m[2],
+        "altitude": state.position_m[2] - height_m,
     }[loop]

@@ -18,6 +18,8 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
+from service.config import VehicleSettings, check_flyable
+from service.control.guard import GuardSettings
 from service.errors import BadInputError
 from service.scenario import load_scenario
 from service.toml_file import refuse
@@ -66,6 +68,7 @@ def bench(
     hall = load_scenario(scenario)
     if hall.target.motion is None:
         raise refuse(scenario, "target.motion", None, "'loop' or 'escape', for the bench to drive the target")
+    check_flyable(hall, VehicleSettings(), GuardSettings(), scenario)
     if floor:
         load_floor(floor)
     if picture and not (picture.suffix.lower() == ".png" and picture.parent.is_dir()):

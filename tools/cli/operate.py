@@ -29,9 +29,13 @@ socket_option = click.option(
 @click.option("--on-mark", is_flag=True, help="The vehicle has been put back on the scenario's start.")
 def start(socket: Path, as_json: bool, on_mark: bool) -> None:
     """Arm and fly the mission, or go on with it after `hold`."""
-    state = _settled(socket, Order("start", on_mark))
-    while state.phase == "arm":
-        state = _settled(socket, Order("status"))
+    try:
+        state = _settled(socket, Order("start", on_mark))
+        while state.phase == "arm":
+            state = _settled(socket, Order("status"))
+    except KeyboardInterrupt:  # second thoughts must not be followed by a take-off
+        _send(socket, Order("land"))
+        raise
     if state.phase == "wait" and state.problem:
         raise click.ClickException(f"not started: {state.problem}")
     _print(state, as_json)

@@ -125,3 +125,11 @@ def test_a_seed_gives_one_flight():
         return np.array(bench.world.vehicle.truth.position_m)
 
     assert (flown() == flown()).all()
+
+
+def test_a_hold_outlasts_the_end_of_the_mission():
+    bench = bench_for(replace(HALL, goal=Goal(max_steps=1)))
+    bench.take_off()
+    bench.flight.obey(Order("hold"))
+    run(bench, 3)
+    assert bench.flight.status().phase == "hold"
