@@ -60,7 +60,7 @@ class Estimator:
 
     def add_motion(self, motion: Motion) -> None:
         numbers = (*motion.travel_m, motion.turn_rad, motion.travel_sigma_m, motion.turn_sigma_rad)
-        usable = math.isfinite(sum(numbers) + motion.raised_share) and motion.depth_m > 0
+        usable = math.isfinite(sum(numbers) + motion.raised_share + motion.lead_s) and motion.depth_m > 0
         if usable and self._inertial and not self._standing.still:
             self._odometry.add(self._inertial, motion)
 

@@ -125,6 +125,7 @@ class Flow:
             depth_m=float(nearness.sum() / (nearness @ nearness)),  # near features weigh most in the fit
             raised_share=float(np.mean(surfaces_m[choices] > 0)),
             features=len(choices),
+            lead_s=history.lead_s,
         )
 
     def _surfaces(self, eye: _Eye, slopes: Array, history: History) -> tuple[Array, Mask]:

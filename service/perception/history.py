@@ -95,8 +95,13 @@ class History:
     surface_m: float  # the height of what the range sensor sees: 0 for the floor
     grounded: bool
 
+    @property
+    def lead_s(self) -> float:
+        """How much later than calibrated the cameras have been found to expose, by the telemetry's clock."""
+        return self.mean[k.CAMERA_LEAD]
+
     def pose_at(self, time_s: float) -> Pose | None:
-        """In the arena; None if the time is too long ago, or telemetry has not got that far."""
+        """In the arena, at an exposure; None if that is too long ago, or telemetry has not got that far."""
         if self.steps and self.steps[0].time_s <= time_s <= self.steps[-1].time_s + MAX_AHEAD_S:
-            return arena_pose(local_pose(self.steps, self.mean, time_s), self.mean)
+            return arena_pose(local_pose(self.steps, self.mean, time_s + self.lead_s), self.mean)
         return None

@@ -15,6 +15,7 @@ MAX_STEPS = 500  # bounds the history whatever the IMU's rate
 UNFELT_MPS2 = 1.0  # per root hertz: how the vehicle may move while the IMU is silent
 VIBRATION_FACTOR = 2.5  # the autopilot's low-pass filter makes samples alike, and their noise seem less
 KNOCK_MPS2 = 8.0  # beyond what flying gives; such a force is clipped or aliased, and only half believed
+MOUNT_SIGMA_RAD = math.radians(0.4)
 START_YAW_SIGMA_RAD = math.radians(3.0)  # set down by eye, to within 5 degrees
 
 _START_SIGMA = k.row(
@@ -27,9 +28,13 @@ _START_SIGMA = k.row(
         k.FLOW_SCALE: 0.007,
         k.ORIGIN_YAW: START_YAW_SIGMA_RAD,
         k.TAG_SWELL: 0.15,
+        k.FLOW_SKEW: MOUNT_SIGMA_RAD,
+        k.FRONT_FOCAL: 0.005,
+        k.CAMERA_LEAD: 0.008,
     }
 )
 _START_SIGMA[k.ACCEL_BIAS] = 0.2
+_START_SIGMA[k.FRONT_MOUNT] = MOUNT_SIGMA_RAD
 
 # Random walks, per root second. Those of velocity come on top of the accelerometers' measured noise.
 _WALK = k.row(
@@ -39,6 +44,7 @@ _WALK = k.row(
         k.ROLL_BIAS: 1e-4,
         k.PITCH_BIAS: 1e-4,
         k.BARO_OFFSET: 0.05,
+        k.CAMERA_LEAD: 2e-4,
     }
 )
 _WALK[k.VELOCITY] = 0.012

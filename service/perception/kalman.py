@@ -22,7 +22,11 @@ FLOW_X, FLOW_Y, FLOW_YAW = 16, 17, 18  # where summed flow puts the vehicle at t
 FLOW_SCALE = 19  # true travel over measured, less one
 ORIGIN_X, ORIGIN_Y, ORIGIN_YAW = 20, 21, 22  # the local frame in the arena
 TAG_SWELL = 23  # pixels by which blur and exposure move a tag's edges outward
-SIZE = 24
+FLOW_SKEW = 24  # the error in the downward camera's mounting, about the vertical
+FRONT_MOUNT = slice(25, 28)  # and in the front camera's, about the body's axes
+FRONT_FOCAL = 28  # its true focal length over the calibrated one, less one
+CAMERA_LEAD = 29  # seconds by which exposures are later, on the telemetry's clock, than calibrated
+SIZE = 30
 
 POSITION = slice(X, Z + 1)
 VELOCITY = slice(VX, VZ + 1)
@@ -70,6 +74,13 @@ class Kalman:
         self.mean += gain @ innovation
         reduced = self.covariance - gain @ cross.T
         self.covariance = (reduced + reduced.T) / 2
+
+    def correct_except(self, held: list[int], gain: Array, cross: Array, innovation: Array) -> None:
+        """Schmidt's update: the doubt in the `held` states counts, but nothing is learnt about them."""
+        block = np.ix_(held, held)
+        mean, covariance = self.mean[held], self.covariance[block]
+        self.correct(gain, cross, innovation)
+        self.mean[held], self.covariance[block] = mean, covariance
 
     def transform(self, transition: Array, added_variance: Array) -> None:
         self.covariance = transition @ self.covariance @ transition.T

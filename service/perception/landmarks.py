@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from service.geometry import Array, Vec3, rotate
+from service.geometry import Array, Vec3, rotate, rotation_matrix
 from service.perception import kalman as k
 from service.perception.history import MAX_AHEAD_S, Pose, arena_pose, local_pose
 from service.perception.inertial import Inertial
@@ -14,8 +14,8 @@ from service.perception.measurements import LandmarkView, SeenLandmark
 from service.scenario import Landmark
 
 CORNER_SIGMA_PX = 0.2  # more than one frame's noise, since part of it repeats in the next
-BEARING_SIGMA_RAD = 0.003  # shared by a tag's corners: attitude, lens and mount
-TIMING_SIGMA_S = 0.005
+BEARING_SIGMA_RAD = 0.003  # shared by a tag's corners: attitude and lens
+TIMING_SIGMA_S = 0.003
 SURVEY_SIGMA_M = 0.01
 GATE_CHI2 = 28.0  # eight degrees of freedom, one in two thousand
 LINEAR_M = 0.03  # a correction larger than this is worked out again from where it leads
@@ -28,6 +28,8 @@ LOST_SIGMA_M = 1.0
 LOST_SIGMA_RAD = math.radians(4.0)
 MAX_LOST_FACTOR = 8.0
 
+# A landmark hung a centimetre too high looks, frame after frame, like a tilt: it must not teach us one.
+_LEVEL = [k.ROLL_BIAS, k.PITCH_BIAS, *range(k.SIZE)[k.ACCEL_BIAS]]
 _SAME_SHIFT = np.tile(np.eye(2), (4, 4))
 
 
@@ -68,23 +70,31 @@ class _Observation:
     def linearise(self, mean: Array) -> tuple[Array, Array, Array] | None:
         """The Jacobian, innovation and noise; None if the landmark would be behind the camera."""
         values = mean.tolist()
-        pose = arena_pose(local_pose(self._inertial.steps, values, self._time_s), values)
+        time_s = self._time_s + values[k.CAMERA_LEAD]
+        pose = arena_pose(local_pose(self._inertial.steps, values, time_s), values)
         arena_from_body, offsets_m = pose.rotation(), self._corners_m - pose.position_m
-        points = (offsets_m @ arena_from_body - self._lever_m) @ self._body_from_camera
+        body_from_camera = rotation_matrix(*values[k.FRONT_MOUNT]) @ self._body_from_camera
+        points = (offsets_m @ arena_from_body - self._lever_m) @ body_from_camera
         depths_m = points[:, 2:]
         if not (nearest_m := depths_m.min()) > MIN_DEPTH_M:
             return None
         predicted = points[:, :2] / depths_m
-        axes = (arena_from_body @ self._body_from_camera).T
+        axes = (arena_from_body @ body_from_camera).T
         by_offset = (axes[:2] - predicted[:, :, None] * axes[2]) / depths_m[:, :, None]
         offsets_m = offsets_m[:, None, :]
         by_turn = by_offset[..., [1, 2, 0]] * offsets_m[..., [2, 0, 1]]
         by_turn = (by_turn - by_offset[..., [2, 0, 1]] * offsets_m[..., [1, 2, 0]]).reshape(8, 3)
-        rows = arena_rows(pose, values, self._time_s - self._inertial.time_s)
+        rows = arena_rows(pose, values, time_s - self._inertial.time_s)
         jacobian = by_turn[:, 2:] * rows[3] - by_offset.reshape(8, 3) @ rows[:3]
         jacobian[:, k.ROLL_BIAS] = by_turn @ -arena_from_body[:, 0]
         jacobian[:, k.PITCH_BIAS] = by_turn @ (math.sin(pose.yaw_rad), -math.cos(pose.yaw_rad), 0.0)
+        roll_rps, pitch_rps, yaw_rps = pose.rates_rps
+        turn_rps = (*rotate((roll_rps, pitch_rps), pose.yaw_rad), yaw_rps)
+        jacobian[:, k.CAMERA_LEAD] = by_turn @ turn_rps - by_offset.reshape(8, 3) @ pose.velocity_mps
         jacobian[:, k.TAG_SWELL] = self._swell
+        jacobian[:, k.FRONT_MOUNT] = by_turn @ arena_from_body
+        jacobian[:, k.FRONT_FOCAL] = predicted.ravel()
+        predicted *= 1 + values[k.FRONT_FOCAL]
         innovation = (self._measured - predicted).ravel() - self._swell * values[k.TAG_SWELL]
         sweep_rps = math.hypot(*pose.rates_rps) + math.hypot(*pose.velocity_mps) / nearest_m
         shared = BEARING_SIGMA_RAD**2 + (TIMING_SIGMA_S * sweep_rps) ** 2 + (SURVEY_SIGMA_M / nearest_m) ** 2
@@ -105,7 +115,7 @@ def _fuse(kalman: k.Kalman, observation: _Observation) -> bool:
         before, shift = shift, gain @ innovation
         if np.abs(shift - before)[[k.X, k.Y, k.Z, k.ORIGIN_X, k.ORIGIN_Y, k.ORIGIN_YAW]].max() < LINEAR_M:
             if chi2 <= GATE_CHI2:
-                kalman.correct(gain, cross, innovation)
+                kalman.correct_except(_LEVEL, gain, cross, innovation)
             return chi2 <= GATE_CHI2
     return False
 

@@ -19,6 +19,7 @@ class Motion:
     depth_m: float  # from the camera down to what was tracked
     raised_share: float  # of the features, on something other than the floor
     features: int
+    lead_s: float  # `History.lead_s`, as it was allowed for
 
 
 @dataclass(frozen=True, slots=True)

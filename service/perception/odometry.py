@@ -16,7 +16,7 @@ from service.perception.inertial import Inertial
 from service.perception.measurements import Motion
 
 ATTITUDE_SIGMA_RAD = 0.001  # of one frame, beyond the biases
-TIMING_SIGMA_S = 0.004
+TIMING_SIGMA_S = 0.003
 WALK_M2_PER_M = 0.004**2  # from uneven floors, the lens and features that slide
 RAISED_DEPTH_SIGMA_M = 0.02
 GATE_CHI2 = 21.0  # three degrees of freedom, one in ten thousand
@@ -24,11 +24,16 @@ DOUBT_AFTER_S = 0.7  # of motions that do not fit
 DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
 
 _SUM = (k.FLOW_X, k.FLOW_Y, k.FLOW_YAW)
+# Accelerometers are too poor a ruler to judge flow's scale by, and so the height. Landmarks do that.
+_SCALE = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE]
+
+
+def _tilt_variance(pose: Pose) -> float:
+    return ATTITUDE_SIGMA_RAD**2 + (TIMING_SIGMA_S * math.hypot(*pose.rates_rps[:2])) ** 2
 
 
 def _frame_variances(pose: Pose, depth_m: float) -> tuple[float, float, float]:
-    tilt_rps, speed_mps = math.hypot(*pose.rates_rps[:2]), math.hypot(*pose.velocity_mps[:2])
-    shift = (depth_m * ATTITUDE_SIGMA_RAD) ** 2 + (TIMING_SIGMA_S * (depth_m * tilt_rps + speed_mps)) ** 2
+    shift = depth_m**2 * _tilt_variance(pose) + (TIMING_SIGMA_S * math.hypot(*pose.velocity_mps[:2])) ** 2
     return shift, shift, ATTITUDE_SIGMA_RAD**2 + (TIMING_SIGMA_S * pose.rates_rps[2]) ** 2
 
 
@@ -37,10 +42,18 @@ def _pose_rows(inertial: Inertial, time_s: float) -> Array:
     return np.array((x, y, inertial.yaw_row(time_s)))
 
 
+def _rates(pose: Pose, depth_m: float) -> Array:
+    """How fast the point `depth_m` down the body's axis moves along x and y, and how fast yaw changes."""
+    roll_rps, pitch_rps, yaw_rps = pose.rates_rps
+    sweep_x, sweep_y = rotate((-pitch_rps * depth_m, roll_rps * depth_m), pose.yaw_rad)
+    return np.array((pose.velocity_mps[0] + sweep_x, pose.velocity_mps[1] + sweep_y, yaw_rps))
+
+
 class Odometry:
     def __init__(self) -> None:
         self.flow_time_s = -math.inf
         self._refused_since_s = math.inf
+        self._depth_m = 0.0
 
     def add(self, inertial: Inertial, motion: Motion) -> None:
         fresh = self.flow_time_s <= motion.start_s < motion.end_s
@@ -52,6 +65,10 @@ class Odometry:
             values, rows = (*start.position_m[:2], start.yaw_rad), _pose_rows(inertial, motion.start_s)
             for restart in zip(_SUM, values, rows, _frame_variances(start, motion.depth_m), strict=True):
                 kalman.restart(*restart)
+        else:  # a frame's tilt error cancels only as far as both its motions were of the same depth
+            left_over = (motion.depth_m - self._depth_m) ** 2 * _tilt_variance(start)
+            kalman.covariance[_SUM[:2], _SUM[:2]] += left_over
+        self._depth_m = motion.depth_m
         self._extend(kalman, motion, start, end)
         jacobian = _pose_rows(inertial, motion.end_s)
         jacobian[(0, 1, 2), _SUM] = -1.0
@@ -59,7 +76,7 @@ class Odometry:
         noise = np.diag(_frame_variances(end, motion.depth_m))
         gain, cross, chi2 = kalman.weigh(jacobian, innovation, noise)
         if chi2 <= GATE_CHI2:
-            kalman.correct(gain, cross, innovation)
+            kalman.correct_except(_SCALE, gain, cross, innovation)
             self.flow_time_s, self._refused_since_s = motion.end_s, math.inf
             return
         self._refused_since_s = min(self._refused_since_s, motion.end_s)
@@ -69,20 +86,24 @@ class Odometry:
 
     @staticmethod
     def _extend(kalman: k.Kalman, motion: Motion, start: Pose, end: Pose) -> None:
-        """Add a motion to the sum, with all that an error of height, heading or tilt does to it."""
+        """Add a motion to the sum, with all that an error of height, heading, tilt or time does to it."""
         mean, depth_m = kalman.mean, motion.depth_m
-        x, y = rotate(motion.travel_m, mean[k.FLOW_YAW])
+        x, y = rotate(motion.travel_m, mean[k.FLOW_YAW] + mean[k.FLOW_SKEW])
         # A wrong tilt misplaces the point below the camera, which shows when height or heading changes.
         before = rotate((depth_m, 0.0), start.yaw_rad)
         after = rotate((depth_m + end.position_m[2] - start.position_m[2], 0.0), end.yaw_rad)
         lean_x, lean_y = before[0] - after[0], before[1] - after[1]
         transition = np.eye(k.SIZE)
-        causes = [k.FLOW_YAW, k.FLOW_SCALE, k.Z, k.ROLL_BIAS, k.PITCH_BIAS]
-        transition[k.FLOW_X, causes] = -y, x, x / depth_m, lean_y, lean_x
-        transition[k.FLOW_Y, causes] = x, y, y / depth_m, -lean_x, lean_y
+        causes = [k.FLOW_YAW, k.FLOW_SKEW, k.FLOW_SCALE, k.Z, k.ROLL_BIAS, k.PITCH_BIAS]
+        transition[k.FLOW_X, causes] = -y, -y, x, x / depth_m, lean_y, lean_x
+        transition[k.FLOW_Y, causes] = x, x, y, y / depth_m, -lean_x, lean_y
+        by_lead = _rates(start, depth_m) - _rates(end, depth_m)
+        transition[_SUM, k.CAMERA_LEAD] = by_lead
         walk = WALK_M2_PER_M + motion.raised_share * (RAISED_DEPTH_SIGMA_M / depth_m) ** 2
         variance = motion.travel_sigma_m**2 + walk * math.hypot(x, y)
         noise = k.row({k.FLOW_X: variance, k.FLOW_Y: variance, k.FLOW_YAW: motion.turn_sigma_rad**2})
         kalman.transform(transition, noise)
         scale = 1 + mean[k.FLOW_SCALE]
         mean[k.FLOW_X : k.FLOW_YAW + 1] += x * scale, y * scale, motion.turn_rad
+        mean[k.FLOW_X : k.FLOW_YAW + 1] += by_lead * (mean[k.CAMERA_LEAD] - motion.lead_s)
+        mean[k.FLOW_X : k.FLOW_YAW + 1] += (_rates(start, 0.0) - _rates(end, 0.0)) * motion.lead_s

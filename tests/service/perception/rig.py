@@ -186,7 +186,9 @@ class Flight:
                 turn = truth.roll_pitch_yaw_rad[2] - yaw + self.rng.normal(0, 2e-4)
                 depth_m = truth.position_m[2]
                 self._report(
-                    now_s, Motion(before.time_s, truth.time_s, travel, turn, 3e-4, 2e-4, depth_m, 0, 40), None
+                    now_s,
+                    Motion(before.time_s, truth.time_s, travel, turn, 3e-4, 2e-4, depth_m, 0, 40, 0.0),
+                    None,
                 )
         if self._frame % 6 == 0 and not truth.on_ground:
             mount, rotation, seen = FRONT_CAMERA.mount, rotation_matrix(*truth.roll_pitch_yaw_rad), []

@@ -1,5 +1,6 @@
 """Flow and the target, on rendered frames."""
 
+import dataclasses
 import math
 
 import cv2
@@ -13,6 +14,7 @@ from service.perception.camera import Frame, Lens
 from service.perception.down import DownVision
 from service.perception.estimator import Estimator
 from service.perception.history import Pose
+from service.perception.measurements import Motion
 from service.perception.optics import Optics
 from service.perception.target import TargetFinder
 from service.scenario import Obstacle
@@ -44,6 +46,16 @@ def test_rocking_and_turning_on_the_spot_is_not_travel(turned_deg):
     errors = speed_errors(Flight(BARE, route).render(FLOOR, replace(DOWN_CAMERA, mount=mount)))
     assert len(errors) > 15
     assert rms(errors) < 0.03  # uncorrected, the rocking alone would be 0.4
+
+
+def test_a_delay_that_is_10_ms_off_is_learnt():
+    def late(item):
+        return item if isinstance(item, Motion) else dataclasses.replace(item, time_s=item.time_s + 0.01)
+
+    route = Route(START, [(1.5, X, Y, 2, 0), (4, X + 2, Y, 2, 0)], rock_rad=0.15)
+    flight = Flight(BARE, route, tamper=late).render(FLOOR)
+    assert rms(speed_errors(flight)[-15:]) < 0.025
+    assert flight.estimator.history().lead_s == pytest.approx(0.01, abs=0.002)
 
 
 class FisheyeRenderer:
@@ -110,6 +122,7 @@ def test_there_is_no_flow_close_to_the_floor():
     assert not Flight(BARE, route).render(FLOOR).run().motions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mapped", [True, False])
 def test_a_box_that_fills_the_view_does_not_change_the_speed(mapped):
     world = replace(

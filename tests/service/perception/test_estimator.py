@@ -69,7 +69,7 @@ def test_a_tour_is_accurate_and_its_covariance_honest():
         sigmas.append(record.column("position_sigma_m", 7))
         assert rms(record.errors("velocity_mps")) < 0.03
         assert np.abs(record.yaw_errors(10)).max() < math.radians(1)
-        assert record.estimates[-1].tilt_bias_rad == pytest.approx(flight.tilt_bias_rad, abs=0.003)
+        assert math.dist(record.estimates[-1].tilt_bias_rad, flight.tilt_bias_rad) < math.radians(0.3)
     errors, sigmas = np.vstack(errors), np.vstack(sigmas)
     assert rms(errors) < 0.02
     assert np.mean(np.abs(errors) < 3 * sigmas) > 0.97

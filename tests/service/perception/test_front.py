@@ -29,6 +29,7 @@ def test_a_small_landmark_is_read_from_search_height(distance_m, height_m):
     assert record.estimates[-1].fixes >= len(record.views) - 1
 
 
+@pytest.mark.slow
 def test_landmarks_far_from_where_they_are_expected_are_found_and_believed():
     x, y = X - 0.4, Y + 1.0
     sure = replace(HALL, start=replace(HALL.start, sigma_m=0.02))
