@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "detours.h"
+
 enum {
     SLOTS = GUIDE_MAX_WIDTH + MISSION_ACTIONS,
     PLACES = 8192, /* hash slots for telling sequences that end in the same place */
@@ -26,6 +28,7 @@ typedef struct {
 struct guide {
     mission_model *model;
     const mission_kernels *kernels;
+    detours detours;
     guide_constants constants;
     guide_targets start_targets, committed_targets, targets[2][SLOTS];
     sequence belief, root, beams[2][SLOTS];
@@ -39,8 +42,10 @@ struct guide {
 guide *guide_create(mission_model *model, const mission_kernels *kernels)
 {
     guide *g = calloc(1, sizeof *g);
-    if (g)
-        g->model = model, g->kernels = kernels;
+    if (!g)
+        return NULL;
+    g->model = model, g->kernels = kernels;
+    detours_init(&g->detours, model);
     return g;
 }
 
@@ -83,7 +88,8 @@ static int branch(guide *g, const sequence *from, int parent, int depth, int onl
         guide_outcome *outcome = &outcomes[action];
         if (only == ANY_ACTION ? outcome->risk_cost > least_risk + hopeless_cost : action != only)
             continue;
-        g->kernels->score(g->model, &g->constants, moved, from->now.sightings, outcome);
+        const uint8_t *row = detours_from(&g->detours, outcome->vehicle.x, outcome->vehicle.y);
+        g->kernels->score(g->model, &g->constants, moved, from->now.sightings, row, outcome);
         float cost = from->cost + weight * (outcome->risk_cost + outcome->miss_cost);
         float rank = fminf(cost + weight * outcome->cost_to_go, 1e30f); /* never NaN, so it can be sorted */
         out[count++] = (candidate){rank, cost, parent, action};

@@ -59,14 +59,14 @@ LANE_FN vint chase(const mission_model *model, uint32_t groups, const abt_batch 
 
 /* The rollout policy. It flies the guide's plan, blind, until it has seen the target and the plan would
  * lose it; then it chases. Chasing a target that it has not seen would make waiting look free. */
-LANE_FN vint choose(const mission_model *model, uint32_t groups, abt_batch *batch, int lane, vint running,
-                    vfloat depth, vfloat sigma)
+LANE_FN void choose(const mission_model *model, uint32_t groups, abt_batch *batch, int lane, const float *sigmas)
 {
+    vfloat depth = FIELD(clock) - model->plans_start, sigma = AT(sigmas);
     const mission_settings *s = &model->settings;
     vint given = INT_AT(batch->action), own = given == ABT_OWN_POLICY, first = depth <= 0;
     vfloat plan = pick(first, pick(own, all((float)model->best_plan), to_float(given)), FIELD(plan));
     vint action = planned_action(model, plan, depth);
-    vint tracking = running & own & (FIELD(unseen_for) <= TRAIL_STEPS);
+    vint tracking = INT_AT(batch->running) & own & (FIELD(unseen_for) <= TRAIL_STEPS);
     if (any(tracking)) {
         vpoint velocity = POINT(velocity_x, velocity_y), stride = times(POINT(heading_x, heading_y), FIELD(pace));
         vpoint next = plus(minus(POINT(target_x, target_y), POINT(x, y)), stride);
@@ -82,7 +82,7 @@ LANE_FN vint choose(const mission_model *model, uint32_t groups, abt_batch *batc
         }
     }
     FIELD(plan) = plan;
-    return pick_int(own, action, given);
+    INT_AT(batch->action) = pick_int(own, action, given);
 }
 
 /* Bit 0: a landmark. Above it: no sighting, or the cell of the footprint that the target is in. */
@@ -93,63 +93,99 @@ LANE_FN vint observation_code(vint landmark, vint sighted, vpoint ahead)
     return (landmark & 1) | (sighted & (1 + row * 9 + column) << 1);
 }
 
-LANE_FN void step_lanes(const mission_model *model, abt_batch *batch, int lane, vint running)
+/* What the stages of a step hand on. */
+typedef struct {
+    uint32_t luck[ABT_BATCH], groups[ABT_BATCH];
+    float sigma[ABT_BATCH], gap[ABT_BATCH];
+    int32_t crashed[ABT_BATCH];
+} step_notes;
+
+LANE_FN void begin_step(const mission_model *model, abt_batch *batch, int lane, step_notes *notes)
+{
+    vuint seed = (vuint)FIELD(seed) + SEED_STRIDE;
+    FIELD(seed) = (vfloat)seed;
+    FIELD(variance) = variance_after_move(&model->settings, FIELD(variance));
+    AT(notes->sigma) = vsqrt(FIELD(variance));
+    AT(notes->luck) = (vfloat)mix(seed);
+    notes->groups[lane] = groups_near(model, &model->near_vehicle, POINT(x, y));
+}
+
+LANE_FN void step_target(const mission_model *model, abt_batch *batch, int lane, const step_notes *notes)
+{
+    vtarget target = load_target(batch, lane);
+    move_target(model, &target, INT_AT(batch->running), POINT(x, y), (vuint)AT(notes->luck));
+    store_target(batch, lane, &target);
+}
+
+LANE_FN void step_vehicle(const mission_model *model, abt_batch *batch, int lane, step_notes *notes)
 {
     const mission_settings *s = &model->settings;
-    vuint seed = (vuint)FIELD(seed) + SEED_STRIDE, luck = mix(seed), drift = mix(~seed), veer_bits = luck * SEED_STRIDE;
+    vuint drift = mix(~(vuint)FIELD(seed));
     vpoint at = POINT(x, y), believed = POINT(believed_x, believed_y);
-    vfloat z = FIELD(z), depth = FIELD(clock) - model->plans_start;
-    vfloat variance = variance_after_move(s, FIELD(variance)), sigma = vsqrt(variance);
-    uint32_t groups = groups_near(model, &model->near_vehicle, at);
-    vint action = choose(model, groups, batch, lane, running, depth, sigma);
-
-    vtarget target = load_target(batch, lane);
-    move_target(model, &target, running, at, luck);
-
-    vmove move = command(s, action, POINT(velocity_x, velocity_y));
-    vfloat risk = risk_cost(s, clearance(model, groups, believed, z, &move), sigma);
-    vfloat veer = s->veer_sigma_rad * bell(veer_bits, 1);
+    vmove move = command(s, INT_AT(batch->action), POINT(velocity_x, velocity_y));
+    vfloat gap = clearance(model, notes->groups[lane], believed, FIELD(z), &move);
+    vfloat veer = s->veer_sigma_rad * bell((vuint)AT(notes->luck) * SEED_STRIDE, 1);
     vpoint travel = {move.travel.x - veer * move.travel.y + s->drift_sigma * bell(drift, 0),
                      move.travel.y + veer * move.travel.x + s->drift_sigma * bell(drift, 1)};
-    vint crashed = crashes(model, groups, at, z, travel, move.climb);
-    at = plus(at, travel);
-    z += move.climb;
-
-    vpoint ahead = to_body(s, minus(target.at, at));
-    vint sighted = in_view(model, groups, at, z, target.at, ahead) & ~crashed &
-                   (signed_unit(luck, 3) < 2 * s->detection_probability - 1);
-    vint landmark = sees_landmark(model, at, z);
-
-    vfloat left = FIELD(sightings_left) + to_float(sighted), unseen_for = only(~sighted, FIELD(unseen_for) + 1);
-    vint lost = unseen_for > TRAIL_STEPS, done = left <= 0;
-    vint cut = ~done & ((depth >= (float)(s->horizon - 1)) | (lost & (FIELD(plan) == (float)OFF_PLAN)));
-    vfloat leaf = 0.15f * left + pick(lost, all(SEARCH_STEPS), 2 * unseen_for);
-    vfloat cost = risk + only(~sighted, all(1)) + pick(crashed, all(1 / (1 - DISCOUNT)), only(cut, leaf));
-
-    FIELD(seed) = (vfloat)seed;
-    STORE_POINT(x, y, at);
+    INT_AT(notes->crashed) = crashes(model, notes->groups[lane], at, FIELD(z), travel, move.climb);
+    AT(notes->gap) = gap;
+    STORE_POINT(x, y, plus(at, travel));
     STORE_POINT(believed_x, believed_y, plus(believed, move.travel));
     STORE_POINT(velocity_x, velocity_y, move.velocity);
-    store_target(batch, lane, &target);
-    FIELD(z) = z;
-    FIELD(variance) = variance_after_fix(s, variance, FIELD(fix_precision), landmark);
-    FIELD(sightings_left) = left;
-    FIELD(unseen_for) = unseen_for;
-    FIELD(clock) += 1;
-    INT_AT(batch->action) = action;
+    FIELD(z) += move.climb;
+}
+
+LANE_FN void step_sensors(const mission_model *model, abt_batch *batch, int lane, const step_notes *notes)
+{
+    const mission_settings *s = &model->settings;
+    vpoint at = POINT(x, y), target = POINT(target_x, target_y), ahead = to_body(s, minus(target, at));
+    vint sighted = in_view(model, notes->groups[lane], at, FIELD(z), target, ahead) & ~INT_AT(notes->crashed) &
+                   (signed_unit((vuint)AT(notes->luck), 3) < 2 * s->detection_probability - 1);
+    vint landmark = sees_landmark(model, at, FIELD(z));
+    FIELD(variance) = variance_after_fix(s, FIELD(variance), FIELD(fix_precision), landmark);
+    FIELD(sightings_left) += to_float(sighted);
+    FIELD(unseen_for) = only(~sighted, FIELD(unseen_for) + 1);
     INT_AT(batch->observation) = observation_code(landmark, sighted, ahead);
+}
+
+LANE_FN void end_step(const mission_model *model, abt_batch *batch, int lane, const step_notes *notes)
+{
+    const mission_settings *s = &model->settings;
+    vfloat left = FIELD(sightings_left), unseen_for = FIELD(unseen_for);
+    vint running = INT_AT(batch->running), crashed = INT_AT(notes->crashed);
+    vint lost = unseen_for > TRAIL_STEPS, done = left <= 0;
+    vint too_deep = FIELD(clock) - model->plans_start >= (float)(s->horizon - 1);
+    vint cut = ~done & (too_deep | (lost & (FIELD(plan) == (float)OFF_PLAN)));
+    vfloat leaf = 0.15f * left + pick(lost, all(SEARCH_STEPS), 2 * unseen_for);
+    vfloat cost = risk_cost(s, AT(notes->gap), AT(notes->sigma)) + vmin(unseen_for, all(1)) +
+                  pick(crashed, all(1 / (1 - DISCOUNT)), only(cut, leaf));
+    FIELD(clock) += 1;
     INT_AT(batch->running) = running & ~(crashed | done | cut);
     AT(batch->reward) = only(running, -cost);
 }
 
-static void step(const void *model, abt_batch *restrict batch)
+/* Stage by stage over the whole batch: short loops of independent vectors keep the pipeline full. */
+static void step(const void *restrict model, abt_batch *restrict batch)
 {
+    step_notes notes;
+    int busy[ABT_BATCH / LANES + 1], count = 0;
     for (int lane = 0; lane < ABT_BATCH; lane += LANES) {
-        if (any(INT_AT(batch->running)))
-            step_lanes(model, batch, lane, INT_AT(batch->running));
-        else
-            AT(batch->reward) = all(0);
+        AT(batch->reward) = all(0);
+        busy[count] = lane;
+        count += any(INT_AT(batch->running));
     }
+    for (int i = 0; i < count; i++)
+        begin_step(model, batch, busy[i], &notes);
+    for (int i = 0; i < count; i++)
+        choose(model, notes.groups[busy[i]], batch, busy[i], notes.sigma);
+    for (int i = 0; i < count; i++)
+        step_target(model, batch, busy[i], &notes);
+    for (int i = 0; i < count; i++)
+        step_vehicle(model, batch, busy[i], &notes);
+    for (int i = 0; i < count; i++)
+        step_sensors(model, batch, busy[i], &notes);
+    for (int i = 0; i < count; i++)
+        end_step(model, batch, busy[i], &notes);
 }
 
 static void move_targets(const mission_model *model, abt_batch *batch)
@@ -194,6 +230,7 @@ static void fly_each(const mission_model *model, const guide_vehicle *from, floa
 static void move_guide_targets(const mission_model *model, const guide_constants *constants, int depth,
                                const guide_vehicle *vehicle, const guide_targets *from, guide_targets *to)
 {
+    const mission_settings *s = &model->settings;
     for (int lane = 0; lane < GUIDE_PARTICLES; lane += LANES) {
         vtarget target = {{AT(from->x), AT(from->y)}, {AT(from->heading_x), AT(from->heading_y)},
                           AT(constants->pace), AT(from->arc)};
@@ -201,6 +238,9 @@ static void move_guide_targets(const mission_model *model, const guide_constants
         move_target(model, &target, all_int(-1), at, mix((vuint)AT(constants->seed) + (uint32_t)depth * SEED_STRIDE));
         AT(to->x) = target.at.x, AT(to->y) = target.at.y, AT(to->arc) = target.arc;
         AT(to->heading_x) = target.heading.x, AT(to->heading_y) = target.heading.y;
+        vint column = to_index((target.at.x - s->low[0]) * (DETOUR_GRID / (s->high[0] - s->low[0])), DETOUR_GRID);
+        vint row = to_index((target.at.y - s->low[1]) * (DETOUR_GRID / (s->high[1] - s->low[1])), DETOUR_GRID);
+        INT_AT(to->detour_cell) = row * DETOUR_GRID + column;
     }
 }
 
@@ -216,15 +256,18 @@ static float mean_of(const float *values)
 
 /* A plan is blind, but the vehicle will not be: once a target has been seen, missing it costs the plan less. */
 static void score(const mission_model *model, const guide_constants *constants, const guide_targets *targets,
-                  const float *sightings, guide_outcome *outcome)
+                  const float *sightings, const uint8_t *detours, guide_outcome *outcome)
 {
-    const float seen_weight = 0.3f, finding_steps = 4, far_steps = 12, climb_share = 0.7f;
+    const float seen_weight = 0.3f, finding_steps = 10, far_steps = 8, climb_share = 0.7f;
     const mission_settings *s = &model->settings;
     vpoint believed = {all(outcome->vehicle.x), all(outcome->vehicle.y)};
     vfloat z = all(outcome->vehicle.z), reach_x = s->footprint_ahead * z, reach_y = s->footprint_aside * z;
     vfloat climbing = vmax(s->high[2] - z, all(0)) * (climb_share / s->climb);
     uint32_t groups = groups_near(model, &model->near_vehicle, believed);
     float per_speed = 1 / s->speed, misses[GUIDE_PARTICLES], to_go[GUIDE_PARTICLES];
+    int32_t detour[GUIDE_PARTICLES];
+    for (int i = 0; i < GUIDE_PARTICLES; i++)
+        detour[i] = detours[targets->detour_cell[i]];
     for (int lane = 0; lane < GUIDE_PARTICLES; lane += LANES) {
         vpoint at = plus(believed, (vpoint){AT(constants->error_x), AT(constants->error_y)});
         vpoint target = {AT(targets->x), AT(targets->y)}, ahead = to_body(s, minus(target, at));
@@ -232,7 +275,8 @@ static void score(const mission_model *model, const guide_constants *constants, 
         vfloat count = AT(sightings) - to_float(sighted);
         vint found = count > 0;
         vfloat weight = only(count < constants->sightings_left, pick(found, all(seen_weight), all(1)));
-        vfloat steps = (vmax(vabs(ahead.x) - reach_x, all(0)) + vmax(vabs(ahead.y) - reach_y, all(0))) * per_speed + climbing;
+        vfloat steps = (vmax(vabs(ahead.x) - reach_x, all(0)) + vmax(vabs(ahead.y) - reach_y, all(0))) * per_speed;
+        steps += climbing + only(~sighted, 0.25f * to_float(INT_AT(detour)));
         AT(misses) = only(~sighted, weight);
         AT(to_go) = weight * (far_steps * steps / (far_steps + steps)) + only(~found, all(finding_steps));
         AT(outcome->sightings) = count;

@@ -11,9 +11,10 @@ enum {
     STATE_WORDS = sizeof(mission_state) / sizeof(uint32_t),
     GRID = 64,
     GROUPS = 32,
+    DETOUR_GRID = 32,
     OFF_PLAN = MISSION_ACTIONS,
     GUIDE_PARTICLES = 128,
-    GUIDE_MAX_WIDTH = 256,
+    GUIDE_MAX_WIDTH = 128,
 };
 
 #define DISCOUNT 0.98f
@@ -44,6 +45,7 @@ typedef struct {
 typedef struct {
     float x[GUIDE_PARTICLES], y[GUIDE_PARTICLES], heading_x[GUIDE_PARTICLES], heading_y[GUIDE_PARTICLES];
     float arc[GUIDE_PARTICLES];
+    int32_t detour_cell[GUIDE_PARTICLES];
 } guide_targets;
 
 typedef struct {
@@ -76,8 +78,15 @@ typedef struct {
                                const guide_vehicle *vehicle, const guide_targets *from, guide_targets *to);
     /* Fills in the rest of one outcome; `sightings` counts each particle's so far. */
     void (*score)(const mission_model *model, const guide_constants *constants, const guide_targets *targets,
-                  const float *sightings, guide_outcome *outcome);
+                  const float *sightings, const uint8_t *detours, guide_outcome *outcome);
 } mission_kernels;
+
+/* A valid cell whatever the position, NaN included. */
+static inline int cell_of(float position, float low, float cells_per_m, int cells)
+{
+    float cell = (position - low) * cells_per_m;
+    return cell > 0 ? cell < (float)cells ? (int)cell : cells - 1 : 0;
+}
 
 extern const mission_kernels mission_kernels_base, mission_kernels_avx2;
 

@@ -15,11 +15,6 @@ static void *copy(const void *items, int count, size_t size)
     return result && count ? memcpy(result, items, (size_t)count * size) : result;
 }
 
-static int cell_of(float position, float low, float cells_per_m)
-{
-    return (int)fminf(fmaxf((position - low) * cells_per_m, 0), GRID - 1);
-}
-
 static void index_boxes(const mission_model *model, box_grid *grid, float reach)
 {
     const mission_settings *s = &model->settings;
@@ -29,10 +24,10 @@ static void index_boxes(const mission_model *model, box_grid *grid, float reach)
                        .cells_per_y = GRID / (s->high[1] - s->low[1])};
     for (int i = 0; i < model->box_count; i++) {
         const mission_box *box = &model->boxes[i];
-        int x0 = cell_of(box->x - box->half_x - reach, grid->low_x, grid->cells_per_x);
-        int x1 = cell_of(box->x + box->half_x + reach, grid->low_x, grid->cells_per_x);
-        int y0 = cell_of(box->y - box->half_y - reach, grid->low_y, grid->cells_per_y);
-        int y1 = cell_of(box->y + box->half_y + reach, grid->low_y, grid->cells_per_y);
+        int x0 = cell_of(box->x - box->half_x - reach, grid->low_x, grid->cells_per_x, GRID);
+        int x1 = cell_of(box->x + box->half_x + reach, grid->low_x, grid->cells_per_x, GRID);
+        int y0 = cell_of(box->y - box->half_y - reach, grid->low_y, grid->cells_per_y, GRID);
+        int y1 = cell_of(box->y + box->half_y + reach, grid->low_y, grid->cells_per_y, GRID);
         for (int y = y0; y <= y1; y++)
             for (int x = x0; x <= x1; x++)
                 grid->groups[y * GRID + x] |= 1u << i / model->group_size;

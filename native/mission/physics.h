@@ -145,6 +145,8 @@ LANE_FN vmove command(const mission_settings *s, vint action, vpoint velocity)
     vfloat left = to_float((action == RIGHT) - (action == LEFT)) * s->speed;
     vpoint wanted = {ahead * s->forward_x - left * s->forward_y, ahead * s->forward_y + left * s->forward_x};
     vpoint lag = minus(velocity, wanted), reached = plus(wanted, times(lag, all(s->velocity_carry)));
+    /* Left to decay, a velocity would become a denormal number, which some CPUs handle very slowly. */
+    reached = (vpoint){only(vabs(reached.x) > 1e-4f, reached.x), only(vabs(reached.y) > 1e-4f, reached.y)};
     return (vmove){.travel = plus(wanted, times(lag, all(s->travel_carry))),
                    .velocity = reached,
                    .coast = times(reached, all(s->travel_carry)),

@@ -10,6 +10,7 @@
 enum {
     MAX_CAPACITY = 1 << 20, /* a node's number has 20 bits of its children's keys */
     EPISODES_TO_BRANCH = 48,
+    RANK = 8, /* the widest vector */
 };
 
 /* The depth at which successive batches explore, counted from the first free decision. */
@@ -176,11 +177,39 @@ static void descend(abt *s, int root_action, tree_path **paths, int32_t nodes[][
     }
 }
 
-static void roll_out(abt *s, float *restrict value)
+/* Moves the last running episodes into the gaps that ended ones leave, so that the vectors stay full. */
+static void close_ranks(abt *s, int running, uint8_t *episode_in, float *value)
 {
     abt_batch *batch = &s->batch;
-    float weight = 1;
+    uint64_t mask = 0;
+    for (int lane = 0; lane < ABT_BATCH; lane++)
+        mask |= (uint64_t)(batch->running[lane] & 1) << lane;
+    uint64_t front = ((uint64_t)1 << running) - 1;
+    for (uint64_t gaps = ~mask & front, rear = mask & ~front; gaps; gaps &= gaps - 1, rear &= rear - 1) {
+        int to = __builtin_ctzll(gaps), from = __builtin_ctzll(rear);
+        for (int word = 0, words = s->problem.state_words; word < words; word++)
+            batch->state[word][to] = batch->state[word][from];
+        batch->running[to] = -1, batch->running[from] = 0;
+        uint8_t episode = episode_in[to];
+        episode_in[to] = episode_in[from], episode_in[from] = episode;
+        float ended = value[to];
+        value[to] = value[from], value[from] = ended;
+    }
+}
+
+static void roll_out(abt *s, float *returns)
+{
+    abt_batch *batch = &s->batch;
+    uint8_t episode_in[ABT_BATCH];
+    float value[ABT_BATCH] = {0}, weight = 1;
+    for (int lane = 0; lane < ABT_BATCH; lane++)
+        episode_in[lane] = (uint8_t)lane;
+    int ranks = ABT_BATCH;
     for (int depth = TREE_DEPTH, running; depth < ABT_MAX_STEPS && (running = count_running(batch)); depth++) {
+        if (running <= ranks - RANK) {
+            close_ranks(s, running, episode_in, value);
+            ranks = (running + RANK - 1) / RANK * RANK;
+        }
         for (int lane = 0; lane < ABT_BATCH; lane++)
             batch->action[lane] = ABT_OWN_POLICY;
         s->steps_run += (uint64_t)running;
@@ -189,6 +218,8 @@ static void roll_out(abt *s, float *restrict value)
             value[lane] += weight * batch->reward[lane];
         weight *= s->problem.discount;
     }
+    for (int lane = 0; lane < ABT_BATCH; lane++)
+        returns[episode_in[lane]] = value[lane];
 }
 
 static void run_batch(abt *s, uint32_t allowed)

@@ -26,7 +26,7 @@ STRATUM_M = 1.0
 
 # Bit-reversed order: of particles sorted by place, every prefix is then spread evenly.
 _BITS = COUNT.bit_length() - 1
-_SPREAD = sum((np.arange(COUNT) >> bit & 1) << (_BITS - 1 - bit) for bit in range(_BITS))
+_SPREAD = np.arange(COUNT).reshape((2,) * _BITS).T.ravel()
 _RAW = np.dtype((np.void, STATE.itemsize))  # NumPy copies these many times faster than named fields
 
 
@@ -131,7 +131,7 @@ class Belief:
         doubt = np.full(FRESH_COUNT, MODEL_DOUBT / (self._prior.floor_area_m2 * FRESH_COUNT))
         chosen = self._resample(self._with(fresh), np.append(densities, doubt))
 
-        # The kernel is wider than the camera's error, so targets that no route pins down move to the sighting.
+        # The kernel is wider than the camera's error, so targets with no route move to the sighting.
         states, free = self._states, self._states["arc"] < 0
         since_m = np.pad(since_m, ((0, 0), (0, FRESH_COUNT)))[:, chosen]
         offsets_m = offset_m[:, None] + since_m + self._noise(np.full(2, SIGHTING_SIGMA_M), COUNT)

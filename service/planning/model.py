@@ -1,6 +1,7 @@
 """Describes a scenario and a vehicle to the C search."""
 
 import math
+from collections.abc import Sequence
 
 from native.mission_search import MAX_HORIZON, MissionSearch
 from service.geometry import clamp, rotate
@@ -10,7 +11,7 @@ from service.planning.values import Sensing, StepResponse
 from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M, VEER_SIGMA_RAD
 from service.scenario import Scenario
 
-CRASH_COST_STEPS = 50_000  # a risk of 1 in 50,000 must save a whole step
+CRASH_COST_STEPS = 20_000.0  # a risk of 1 in 20,000 must save a whole step
 TARGET_CLEARANCE_M = 0.15
 MIN_HORIZON = 16
 STORED_EPISODES = 65_536
@@ -34,7 +35,7 @@ def build_search(
         )
     start_z_m = scenario.start.position[2]
     forward = rotate((1, 0), math.radians(scenario.start.yaw_deg))
-    settings = {
+    settings: dict[str, float | Sequence[float]] = {
         "low": (low[0] + edge_margin_m, low[1] + edge_margin_m, min(low[2] + ROUNDING_M, start_z_m)),
         "high": (high[0] - edge_margin_m, high[1] - edge_margin_m, max(high[2] - ROUNDING_M, start_z_m)),
         "floor_low": [edge + TARGET_CLEARANCE_M for edge in low[:2]],
