@@ -84,7 +84,7 @@ LANE_FN vfloat sin_pi(vfloat x)
 /* exp(x) for x <= 0, to 6%. */
 LANE_FN vfloat rough_exp(vfloat x)
 {
-    return (vfloat)__builtin_convertvector(vmax(x, all(-60)) * 12102203.0f + 1065353216.0f, vint);
+    return (vfloat) __builtin_convertvector(vmax(x, all(-60)) * 12102203.0f + 1065353216.0f, vint);
 }
 
 #endif

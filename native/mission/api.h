@@ -19,7 +19,7 @@ typedef struct {
 } mission_point;
 
 typedef struct {
-    float low[3], high[3];       /* where the vehicle may be */
+    float low[3], high[3];             /* where the vehicle may be */
     float floor_low[2], floor_high[2]; /* where a target without a route may drive */
     float clearance, target_clearance; /* how much boxes are grown for each */
     float forward_x, forward_y;
@@ -40,7 +40,7 @@ typedef struct {
     float variance;               /* of that, on each axis */
     float fix_precision;          /* 1 / variance of a position fix without a landmark */
     float target_x, target_y, heading_x, heading_y, pace;
-    float arc;        /* distance along the route, or MISSION_FLEES or MISSION_WANDERS */
+    float arc; /* distance along the route, or MISSION_FLEES or MISSION_WANDERS */
     float sightings_left;
     float unseen_for; /* steps since a sighting within this episode */
     float plan;       /* the plan that is being followed */
@@ -74,7 +74,8 @@ void mission_destroy(mission *m);
 /* Equally likely states that share a vehicle estimate; every prefix should be a fair sample. */
 bool mission_set_belief(mission *m, const mission_state *states, int count);
 
-/* Searches for `episodes` or `budget_s`, whichever ends first; `committed` is the action being flown, or -1. */
+/* Searches for `episodes` or `budget_s`, whichever ends first; `committed` is the action being flown, or -1.
+ */
 void mission_search(mission *m, int committed, int64_t episodes, double budget_s);
 
 /* Keeps the work that fits the outcome of `action`. Follow it with mission_set_belief. */

@@ -68,13 +68,16 @@ void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t
     const mission_state *s = states;
     c->sightings_left = s->sightings_left, c->fix_precision = s->fix_precision;
     g->clock = s->clock;
-    g->belief = (sequence){.now.vehicle = {s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance},
-                           .targets = t,
-                           .first = -1};
+    g->belief = (sequence){
+        .now.vehicle = {s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance},
+        .targets = t,
+        .first = -1};
 }
 
-/* Lists the ways to continue a sequence: with `only`, or with every action that is not far riskier than the safest. */
-static int branch(guide *g, const sequence *from, int parent, int depth, int only, guide_targets *moved, candidate *out)
+/* Lists the ways to continue a sequence: with `only`, or with every action that is not far riskier than the
+ * safest. */
+static int branch(guide *g, const sequence *from, int parent, int depth, int only, guide_targets *moved,
+                  candidate *out)
 {
     const float hopeless_cost = 30;
     guide_outcome *outcomes = g->outcomes[parent];
@@ -97,8 +100,8 @@ static int branch(guide *g, const sequence *from, int parent, int depth, int onl
     return count;
 }
 
-static void extend(const guide *g, const sequence *from, const candidate *c, int step, const guide_targets *moved,
-                   sequence *to)
+static void extend(const guide *g, const sequence *from, const candidate *c, int step,
+                   const guide_targets *moved, sequence *to)
 {
     to->now = g->outcomes[c->parent][c->action];
     to->targets = moved;
@@ -166,7 +169,10 @@ static int by_rank(const void *left, const void *right)
     return (a->parent - b->parent) * MISSION_ACTIONS + a->action - b->action;
 }
 
-static uint32_t lattice(float offset, float spacing) { return (uint32_t)fminf(fmaxf(offset / spacing + 512.5f, 0), 1023); }
+static uint32_t lattice(float offset, float spacing)
+{
+    return (uint32_t)fminf(fmaxf(offset / spacing + 512.5f, 0), 1023);
+}
 
 /* True for the first sequence of this round that would come to rest at this point of the action lattice. */
 static bool claim_place(guide *g, const guide_vehicle *v)
@@ -176,7 +182,8 @@ static bool claim_place(guide *g, const guide_vehicle *v)
     float dx = v->x - root->x + s->travel_carry * (v->velocity_x - root->velocity_x);
     float dy = v->y - root->y + s->travel_carry * (v->velocity_y - root->velocity_y);
     uint32_t place = lattice(dx * s->forward_x + dy * s->forward_y, s->speed) +
-                     lattice(dy * s->forward_x - dx * s->forward_y, s->speed) * 29 + lattice(v->z - root->z, s->climb) * 853;
+                     lattice(dy * s->forward_x - dx * s->forward_y, s->speed) * 29 +
+                     lattice(v->z - root->z, s->climb) * 853;
     bool is_free = g->taken[place % PLACES] != g->round;
     g->taken[place % PLACES] = g->round;
     return is_free;
@@ -193,7 +200,8 @@ bool guide_improve(guide *g, int width, double deadline_s)
         for (int i = 0; i < size; i++) {
             if (i % 16 == 0 && abt_clock_s() > deadline_s)
                 return false;
-            count += branch(g, &beam[i], i, g->root_depth + step, ANY_ACTION, &moved[i], g->candidates + count);
+            count +=
+                branch(g, &beam[i], i, g->root_depth + step, ANY_ACTION, &moved[i], g->candidates + count);
         }
         qsort(g->candidates, (size_t)count, sizeof *g->candidates, by_rank);
         /* One sequence for each place keeps the beam spread out; each first action keeps its best too. */

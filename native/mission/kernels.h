@@ -9,7 +9,8 @@
 #define INT_AT(array) (*(vint *)&(array)[lane])
 
 static const uint32_t SEED_STRIDE = 0x9e3779b9u;
-static const float TRAIL_STEPS = 2;   /* how long after a sighting the rollout still knows where the target is */
+static const float TRAIL_STEPS =
+    2; /* how long after a sighting the rollout still knows where the target is */
 static const float SAFE_SIGMAS = 4.3f; /* the gap that a chase keeps */
 static const float OBSERVATION_CELL_M = 0.5f;
 
@@ -35,12 +36,13 @@ LANE_FN vint planned_action(const mission_model *model, vfloat plan, vfloat dept
 }
 
 /* Closes the larger gap to where the target is going, or the other if that is unsafe; climbs when centred. */
-LANE_FN vint chase(const mission_model *model, uint32_t groups, const abt_batch *batch, int lane, vint chasing,
-                   vpoint lead, vfloat sigma)
+LANE_FN vint chase(const mission_model *model, uint32_t groups, const abt_batch *batch, int lane,
+                   vint chasing, vpoint lead, vfloat sigma)
 {
     const mission_settings *s = &model->settings;
     vpoint believed = POINT(believed_x, believed_y), velocity = POINT(velocity_x, velocity_y);
-    vfloat z = FIELD(z), spare_x = s->footprint_ahead * z - vabs(lead.x), spare_y = s->footprint_aside * z - vabs(lead.y);
+    vfloat z = FIELD(z), spare_x = s->footprint_ahead * z - vabs(lead.x),
+           spare_y = s->footprint_aside * z - vabs(lead.y);
     vint rest = pick_int((z + s->climb <= s->high[2]), all_int(UP), all_int(HOVER));
     vfloat dead_band = pick(rest == UP, vmax(0.25f * z, all(0.5f * s->speed)), all(0.5f * s->speed));
     vint along = pick_int(vabs(lead.x) > dead_band, BACKWARD + (lead.x > 0), rest);
@@ -59,7 +61,8 @@ LANE_FN vint chase(const mission_model *model, uint32_t groups, const abt_batch 
 
 /* The rollout policy. It flies the guide's plan, blind, until it has seen the target and the plan would
  * lose it; then it chases. Chasing a target that it has not seen would make waiting look free. */
-LANE_FN void choose(const mission_model *model, uint32_t groups, abt_batch *batch, int lane, const float *sigmas)
+LANE_FN void choose(const mission_model *model, uint32_t groups, abt_batch *batch, int lane,
+                    const float *sigmas)
 {
     vfloat depth = FIELD(clock) - model->plans_start, sigma = AT(sigmas);
     const mission_settings *s = &model->settings;
@@ -68,7 +71,8 @@ LANE_FN void choose(const mission_model *model, uint32_t groups, abt_batch *batc
     vint action = planned_action(model, plan, depth);
     vint tracking = INT_AT(batch->running) & own & (FIELD(unseen_for) <= TRAIL_STEPS);
     if (any(tracking)) {
-        vpoint velocity = POINT(velocity_x, velocity_y), stride = times(POINT(heading_x, heading_y), FIELD(pace));
+        vpoint velocity = POINT(velocity_x, velocity_y),
+               stride = times(POINT(heading_x, heading_y), FIELD(pace));
         vpoint next = plus(minus(POINT(target_x, target_y), POINT(x, y)), stride);
         vmove move = command(s, action, velocity);
         vpoint after = to_body(s, minus(next, move.travel));
@@ -77,7 +81,8 @@ LANE_FN void choose(const mission_model *model, uint32_t groups, abt_batch *batc
         vint chasing = tracking & (~keeps | (plan == (float)OFF_PLAN));
         if (any(chasing)) {
             vpoint lead = minus(plus(next, times(stride, all(0.7f))), times(velocity, all(s->travel_carry)));
-            action = pick_int(chasing, chase(model, groups, batch, lane, chasing, to_body(s, lead), sigma), action);
+            action = pick_int(chasing, chase(model, groups, batch, lane, chasing, to_body(s, lead), sigma),
+                              action);
             plan = pick(chasing, all(OFF_PLAN), plan);
         }
     }
@@ -139,7 +144,8 @@ LANE_FN void step_sensors(const mission_model *model, abt_batch *batch, int lane
 {
     const mission_settings *s = &model->settings;
     vpoint at = POINT(x, y), target = POINT(target_x, target_y), ahead = to_body(s, minus(target, at));
-    vint sighted = in_view(model, notes->groups[lane], at, FIELD(z), target, ahead) & ~INT_AT(notes->crashed) &
+    vint sighted = in_view(model, notes->groups[lane], at, FIELD(z), target, ahead) &
+                   ~INT_AT(notes->crashed) &
                    (signed_unit((vuint)AT(notes->luck), 3) < 2 * s->detection_probability - 1);
     vint landmark = sees_landmark(model, at, FIELD(z));
     FIELD(variance) = variance_after_fix(s, FIELD(variance), FIELD(fix_precision), landmark);
@@ -201,12 +207,13 @@ static void look(const mission_model *model, abt_batch *batch)
 {
     for (int lane = 0; lane < ABT_BATCH; lane += LANES) {
         vpoint at = POINT(x, y), target = POINT(target_x, target_y);
-        INT_AT(batch->observation) = in_view(model, groups_near(model, &model->near_vehicle, at), at, FIELD(z), target,
-                                             to_body(&model->settings, minus(target, at)));
+        INT_AT(batch->observation) = in_view(model, groups_near(model, &model->near_vehicle, at), at,
+                                             FIELD(z), target, to_body(&model->settings, minus(target, at)));
     }
 }
 
-static void fly_each(const mission_model *model, const guide_vehicle *from, float fix_precision, guide_outcome *outcomes)
+static void fly_each(const mission_model *model, const guide_vehicle *from, float fix_precision,
+                     guide_outcome *outcomes)
 {
     static const int32_t actions[8] = {HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, HOVER};
     const mission_settings *s = &model->settings;
@@ -232,14 +239,19 @@ static void move_guide_targets(const mission_model *model, const guide_constants
 {
     const mission_settings *s = &model->settings;
     for (int lane = 0; lane < GUIDE_PARTICLES; lane += LANES) {
-        vtarget target = {{AT(from->x), AT(from->y)}, {AT(from->heading_x), AT(from->heading_y)},
-                          AT(constants->pace), AT(from->arc)};
+        vtarget target = {{AT(from->x), AT(from->y)},
+                          {AT(from->heading_x), AT(from->heading_y)},
+                          AT(constants->pace),
+                          AT(from->arc)};
         vpoint at = {vehicle->x + AT(constants->error_x), vehicle->y + AT(constants->error_y)};
-        move_target(model, &target, all_int(-1), at, mix((vuint)AT(constants->seed) + (uint32_t)depth * SEED_STRIDE));
+        move_target(model, &target, all_int(-1), at,
+                    mix((vuint)AT(constants->seed) + (uint32_t)depth * SEED_STRIDE));
         AT(to->x) = target.at.x, AT(to->y) = target.at.y, AT(to->arc) = target.arc;
         AT(to->heading_x) = target.heading.x, AT(to->heading_y) = target.heading.y;
-        vint column = to_index((target.at.x - s->low[0]) * (DETOUR_GRID / (s->high[0] - s->low[0])), DETOUR_GRID);
-        vint row = to_index((target.at.y - s->low[1]) * (DETOUR_GRID / (s->high[1] - s->low[1])), DETOUR_GRID);
+        vint column =
+            to_index((target.at.x - s->low[0]) * (DETOUR_GRID / (s->high[0] - s->low[0])), DETOUR_GRID);
+        vint row =
+            to_index((target.at.y - s->low[1]) * (DETOUR_GRID / (s->high[1] - s->low[1])), DETOUR_GRID);
         INT_AT(to->detour_cell) = row * DETOUR_GRID + column;
     }
 }
@@ -251,10 +263,12 @@ static float mean_of(const float *values)
     for (int first = 0; first < GUIDE_PARTICLES; first += 8)
         for (int lane = 0; lane < 8; lane += LANES)
             AT(sums) += AT(values + first);
-    return (((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))) / GUIDE_PARTICLES;
+    return (((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))) /
+           GUIDE_PARTICLES;
 }
 
-/* A plan is blind, but the vehicle will not be: once a target has been seen, missing it costs the plan less. */
+/* A plan is blind, but the vehicle will not be: once a target has been seen, missing it costs the plan less.
+ */
 static void score(const mission_model *model, const guide_constants *constants, const guide_targets *targets,
                   const float *sightings, const uint8_t *detours, guide_outcome *outcome)
 {
@@ -275,7 +289,8 @@ static void score(const mission_model *model, const guide_constants *constants, 
         vfloat count = AT(sightings) - to_float(sighted);
         vint found = count > 0;
         vfloat weight = only(count < constants->sightings_left, pick(found, all(seen_weight), all(1)));
-        vfloat steps = (vmax(vabs(ahead.x) - reach_x, all(0)) + vmax(vabs(ahead.y) - reach_y, all(0))) * per_speed;
+        vfloat steps =
+            (vmax(vabs(ahead.x) - reach_x, all(0)) + vmax(vabs(ahead.y) - reach_y, all(0))) * per_speed;
         steps += climbing + only(~sighted, 0.25f * to_float(INT_AT(detour)));
         AT(misses) = only(~sighted, weight);
         AT(to_go) = weight * (far_steps * steps / (far_steps + steps)) + only(~found, all(finding_steps));

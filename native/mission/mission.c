@@ -6,8 +6,8 @@
 #include "guide.h"
 
 enum { UNAIMED = -2, FIRST_WIDTH = 8, EPISODES_PER_WIDTH = 256, KEPT_EPISODES = 8192 };
-static const double GUIDE_SHARE = 0.5;     /* of a time budget, at most */
-static const float RISK_TOLERANCE = 2.0f;  /* a root action may cost this much more risk than the safest */
+static const double GUIDE_SHARE = 0.5;    /* of a time budget, at most */
+static const float RISK_TOLERANCE = 2.0f; /* a root action may cost this much more risk than the safest */
 static const float RETURN_SPREAD = 5.0f;
 static const float MATCH_POSITION_M = 0.1f, MATCH_OFFSET_M = 0.15f;
 
@@ -18,6 +18,7 @@ struct mission {
     abt *solver;
     bool has_belief;
     int aimed_at, width_done;
+    double width_cost_s; /* of the guide's last pass, for each unit of width */
     uint32_t seed;
     float risk_costs[MISSION_ACTIONS];
 };
@@ -41,7 +42,8 @@ static bool matches(const void *seen, const uint32_t *words)
     if (real->sighted != (s.unseen_for == 0) || !(fabsf(s.z - real->z) <= MATCH_POSITION_M) ||
         !near(s.believed_x - real->x, s.believed_y - real->y, MATCH_POSITION_M))
         return false;
-    return !real->sighted || near(s.target_x - s.x - real->offset_x, s.target_y - s.y - real->offset_y, MATCH_OFFSET_M);
+    return !real->sighted ||
+           near(s.target_x - s.x - real->offset_x, s.target_y - s.y - real->offset_y, MATCH_OFFSET_M);
 }
 
 mission *mission_create(const mission_settings *settings, const mission_box *boxes, int box_count,
@@ -53,10 +55,13 @@ mission *mission_create(const mission_settings *settings, const mission_box *box
         return NULL;
     m->kernels = best_kernels();
     m->seed = seed;
-    abt_problem problem = {&m->model, m->kernels->step, matches, MISSION_ACTIONS, STATE_WORDS, DISCOUNT, RETURN_SPREAD};
-    abt_capacity capacity = {.episodes = max_episodes, .nodes = max_episodes / 4, .particles = MISSION_PARTICLES};
+    abt_problem problem = {&m->model,   m->kernels->step, matches,      MISSION_ACTIONS,
+                           STATE_WORDS, DISCOUNT,         RETURN_SPREAD};
+    abt_capacity capacity = {
+        .episodes = max_episodes, .nodes = max_episodes / 4, .particles = MISSION_PARTICLES};
     if (model_init(&m->model, settings, boxes, box_count, landmarks, landmark_count, route, route_count) &&
-        (m->guide = guide_create(&m->model, m->kernels)) && (m->solver = abt_create(&problem, capacity, seed)))
+        (m->guide = guide_create(&m->model, m->kernels)) &&
+        (m->solver = abt_create(&problem, capacity, seed)))
         return m;
     mission_destroy(m);
     return NULL;
@@ -101,22 +106,17 @@ static uint32_t safe_actions(const mission *m)
     return safe;
 }
 
-/* Widens the beam while the guide's share lasts: fourfold, or as far as the last pass says will fit. */
+/* A narrow beam first, so that there are plans whatever happens; then as wide a one as the share allows. */
 static void run_guide(mission *m, int64_t episodes, double deadline_s)
 {
-    int64_t affordable = episodes / EPISODES_PER_WIDTH;
-    int limit = affordable > GUIDE_MAX_WIDTH ? GUIDE_MAX_WIDTH : affordable < FIRST_WIDTH ? FIRST_WIDTH : (int)affordable;
-    int width = m->width_done ? 2 * m->width_done : FIRST_WIDTH;
-    while (m->width_done < limit) {
-        width = width < limit ? width : limit;
-        double began_s = abt_clock_s();
-        if (!guide_improve(m->guide, width, deadline_s))
+    double limit = fmin((double)(episodes / EPISODES_PER_WIDTH), GUIDE_MAX_WIDTH);
+    for (;;) {
+        double began_s = abt_clock_s(), fits = (deadline_s - began_s) / (m->width_cost_s + 1e-9);
+        int width = m->width_done ? (int)fmin(limit, fmax(0.9 * fits, 0)) : FIRST_WIDTH;
+        if (2 * width < 3 * m->width_done || !guide_improve(m->guide, width, deadline_s))
             return;
         m->width_done = width;
-        double now_s = abt_clock_s(), fits = 0.9 * width * (deadline_s - now_s) / (now_s - began_s + 1e-9);
-        if (!(fits >= 1.5 * width))
-            return;
-        width = (int)fmin(fits, 8.0 * width);
+        m->width_cost_s = (abt_clock_s() - began_s) / width;
     }
 }
 
@@ -171,7 +171,8 @@ static int load_batch(abt_batch *batch, const mission_state *states, int availab
     int count = available < ABT_BATCH ? available : ABT_BATCH;
     for (int lane = 0; lane < ABT_BATCH; lane++)
         for (int word = 0; word < STATE_WORDS; word++)
-            memcpy(&batch->state[word][lane], (const char *)&states[lane < count ? lane : count - 1] + 4 * word, 4);
+            memcpy(&batch->state[word][lane],
+                   (const char *)&states[lane < count ? lane : count - 1] + 4 * word, 4);
     return count;
 }
 

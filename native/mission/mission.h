@@ -90,9 +90,9 @@ static inline int cell_of(float position, float low, float cells_per_m, int cell
 
 extern const mission_kernels mission_kernels_base, mission_kernels_avx2;
 
-bool model_init(mission_model *model, const mission_settings *settings, const mission_box *boxes, int box_count,
-                const mission_landmark *landmarks, int landmark_count, const mission_point *route,
-                int route_count);
+bool model_init(mission_model *model, const mission_settings *settings, const mission_box *boxes,
+                int box_count, const mission_landmark *landmarks, int landmark_count,
+                const mission_point *route, int route_count);
 void model_free(mission_model *model);
 
 #endif

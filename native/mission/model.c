@@ -34,9 +34,18 @@ static void index_boxes(const mission_model *model, box_grid *grid, float reach)
     }
 }
 
-static int order(float a, float b) { return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b); }
-static int by_x(const void *a, const void *b) { return order(((const mission_box *)a)->x, ((const mission_box *)b)->x); }
-static int by_y(const void *a, const void *b) { return order(((const mission_box *)a)->y, ((const mission_box *)b)->y); }
+static int order(float a, float b)
+{
+    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
+}
+static int by_x(const void *a, const void *b)
+{
+    return order(((const mission_box *)a)->x, ((const mission_box *)b)->x);
+}
+static int by_y(const void *a, const void *b)
+{
+    return order(((const mission_box *)a)->y, ((const mission_box *)b)->y);
+}
 
 /* Sorts the boxes into strips, so that each run of `group_size` is a compact patch of floor. */
 static void group_boxes(mission_model *model)
@@ -60,7 +69,8 @@ bool model_init(mission_model *model, const mission_settings *s, const mission_b
     model->landmarks = copy(landmarks, model->landmark_count = landmark_count, sizeof *landmarks);
     model->route = copy(route, route_count, sizeof *route);
     model->route_count = route_count ? route_count : 1;
-    if (!(model->boxes && model->landmarks && model->route && s->horizon >= 2 && s->horizon <= MISSION_MAX_HORIZON))
+    if (!(model->boxes && model->landmarks && model->route && s->horizon >= 2 &&
+          s->horizon <= MISSION_MAX_HORIZON))
         return false;
 
     model->landmarks_low_z = INFINITY, model->landmarks_high_z = -INFINITY;

@@ -13,7 +13,8 @@ typedef struct {
     vfloat pace, arc;
 } vtarget;
 
-/* A commanded step: `travel` is flown within it, and `coast` more would follow if the vehicle then hovered. */
+/* A commanded step: `travel` is flown within it, and `coast` more would follow if the vehicle then hovered.
+ */
 typedef struct {
     vpoint travel, velocity, coast;
     vfloat climb;
@@ -22,7 +23,10 @@ typedef struct {
 LANE_FN vpoint plus(vpoint a, vpoint b) { return (vpoint){a.x + b.x, a.y + b.y}; }
 LANE_FN vpoint minus(vpoint a, vpoint b) { return (vpoint){a.x - b.x, a.y - b.y}; }
 LANE_FN vpoint times(vpoint a, vfloat k) { return (vpoint){a.x * k, a.y * k}; }
-LANE_FN vpoint pick_point(vint m, vpoint a, vpoint b) { return (vpoint){pick(m, a.x, b.x), pick(m, a.y, b.y)}; }
+LANE_FN vpoint pick_point(vint m, vpoint a, vpoint b)
+{
+    return (vpoint){pick(m, a.x, b.x), pick(m, a.y, b.y)};
+}
 LANE_FN vfloat inverse_length(vpoint a) { return 1 / vsqrt(a.x * a.x + a.y * a.y + 1e-12f); }
 
 /* x ahead, y to the left. */
@@ -129,7 +133,8 @@ LANE_FN void roam(const mission_model *model, vtarget *target, vint moving, vflo
 }
 
 /* Uses the low three bytes of `bits`. */
-LANE_FN void move_target(const mission_model *model, vtarget *target, vint running, vpoint vehicle, vuint bits)
+LANE_FN void move_target(const mission_model *model, vtarget *target, vint running, vpoint vehicle,
+                         vuint bits)
 {
     vfloat distance = target->pace * (1 + model->settings.speed_spread * signed_unit(bits, 0));
     vint on_route = target->arc >= 0;
@@ -186,7 +191,8 @@ LANE_FN vfloat risk_cost(const mission_settings *s, vfloat gap, vfloat sigma)
 }
 
 /* Entering a grown box, or leaving the region. A vehicle that is already there may leave. */
-LANE_FN vint crashes(const mission_model *model, uint32_t groups, vpoint from, vfloat z, vpoint travel, vfloat climb)
+LANE_FN vint crashes(const mission_model *model, uint32_t groups, vpoint from, vfloat z, vpoint travel,
+                     vfloat climb)
 {
     const mission_settings *s = &model->settings;
     vpoint to = plus(from, travel), half = times(travel, all(0.5f)), middle = plus(from, half);
@@ -226,10 +232,12 @@ LANE_FN vint sees_landmark(const mission_model *model, vpoint at, vfloat z)
     vint seen = {0};
     if (!any((z >= model->landmarks_low_z) & (z <= model->landmarks_high_z)))
         return seen;
-    for (const mission_landmark *tag = model->landmarks; tag < model->landmarks + model->landmark_count; tag++) {
+    for (const mission_landmark *tag = model->landmarks; tag < model->landmarks + model->landmark_count;
+         tag++) {
         vpoint offset = {tag->x - at.x, tag->y - at.y}, ahead = to_body(s, offset);
         seen |= (offset.x * tag->facing_x + offset.y * tag->facing_y < 0) & (ahead.x <= s->landmark_range) &
-                (vabs(ahead.y) < s->landmark_aside * ahead.x) & (vabs(tag->z - z) <= s->landmark_vertical * ahead.x);
+                (vabs(ahead.y) < s->landmark_aside * ahead.x) &
+                (vabs(tag->z - z) <= s->landmark_vertical * ahead.x);
     }
     return seen;
 }
@@ -240,7 +248,8 @@ LANE_FN vfloat variance_after_move(const mission_settings *s, vfloat variance)
     return variance + (s->drift_sigma * s->drift_sigma + veer * veer);
 }
 
-LANE_FN vfloat variance_after_fix(const mission_settings *s, vfloat variance, vfloat fix_precision, vint landmark)
+LANE_FN vfloat variance_after_fix(const mission_settings *s, vfloat variance, vfloat fix_precision,
+                                  vint landmark)
 {
     return variance / (1 + variance * pick(landmark, all(1 / s->landmark_variance), fix_precision));
 }

@@ -205,7 +205,8 @@ static void roll_out(abt *s, float *returns)
     for (int lane = 0; lane < ABT_BATCH; lane++)
         episode_in[lane] = (uint8_t)lane;
     int ranks = ABT_BATCH;
-    for (int depth = TREE_DEPTH, running; depth < ABT_MAX_STEPS && (running = count_running(batch)); depth++) {
+    for (int depth = TREE_DEPTH, running; depth < ABT_MAX_STEPS && (running = count_running(batch));
+         depth++) {
         if (running <= ranks - RANK) {
             close_ranks(s, running, episode_in, value);
             ranks = (running + RANK - 1) / RANK * RANK;

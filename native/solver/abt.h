@@ -21,8 +21,8 @@ enum {
 /* One column per episode. Word 0 of a state is its random seed, so a state and its actions replay exactly. */
 typedef struct {
     _Alignas(32) uint32_t state[ABT_MAX_WORDS][ABT_BATCH];
-    int32_t running[ABT_BATCH]; /* -1 or 0; a step clears it when the episode ends */
-    int32_t action[ABT_BATCH];  /* in: an action or ABT_OWN_POLICY; out: the action taken */
+    int32_t running[ABT_BATCH];     /* -1 or 0; a step clears it when the episode ends */
+    int32_t action[ABT_BATCH];      /* in: an action or ABT_OWN_POLICY; out: the action taken */
     int32_t observation[ABT_BATCH]; /* 0 to 255; equal codes share a node */
     float reward[ABT_BATCH]; /* 0 if not running; an episode that is cut short includes its leaf value */
 } abt_batch;

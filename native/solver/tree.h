@@ -45,7 +45,8 @@ bool tree_init(tree *t, int capacity, int actions, float spread);
 void tree_free(tree *t);
 void tree_clear(tree *t);
 
-/* The child, counted as holding one more episode; TREE_NONE if it is absent and is not to be, or cannot be, made. */
+/* The child, counted as holding one more episode; TREE_NONE if it is absent and is not to be, or cannot be,
+ * made. */
 int32_t tree_enter(tree *t, int32_t parent, int action, int observation, bool make);
 
 /* `nodes` are those that tree_enter gave along the path. */
