@@ -64,6 +64,10 @@ class VehicleStatus:
     battery_v: float | None = None
     battery_fraction: float | None = None
     reboots: int = 0
+    # Set when the firmware wants real thrust (0 to 1) and not a climb rate: what it is configured to hover at.
+    hover_thrust: float | None = None
+    range_limits_m: tuple[float, float] | None = None  # of a downward rangefinder heard in the last second
+    radio_us: tuple[int, ...] = ()  # the pilot's channels, from channel 1; empty with no live radio
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +77,7 @@ class Setpoint:
     yaw_rad: float  # in the autopilot's yaw frame
     yaw_rate_rps: float  # feed-forward
     climb_rate_mps: float
+    thrust: float | None = None  # 0 to 1; needed when `VehicleStatus.hover_thrust` is set
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +94,22 @@ class Odometry:
     yaw_sigma_rad: float
     resets: int  # steps whenever the pose jumps
     quality: float  # 0 is lost, 1 is best
+
+
+class Level(enum.StrEnum):
+    OK = "ok"
+    WAIT = "wait"  # not known yet
+    WARN = "warn"  # does not stop a flight
+    FAIL = "fail"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The result of one preflight check."""
+
+    name: str
+    level: Level
+    text: str  # the value found and, unless it is fine, the remedy
 
 
 class Outcome(enum.Enum):
