@@ -5,6 +5,7 @@ and only landmarks bear on them. So flow and inertia, which cannot tell where th
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -30,7 +31,8 @@ SIZE = 30
 
 POSITION = slice(X, Z + 1)
 VELOCITY = slice(VX, VZ + 1)
-TILT_BIAS = slice(ROLL_BIAS, PITCH_BIAS + 1)
+# In flight, small lasting errors of the map and the sensors all look like tilt, so only the floor teaches it.
+TILT_BIAS = (ROLL_BIAS, PITCH_BIAS)
 
 
 def row(entries: dict[int, float]) -> Array:
@@ -51,17 +53,20 @@ class Kalman:
     def sigma(self, index: int) -> float:
         return math.sqrt(max(self.covariance[index, index], 0.0))
 
-    def surprise(self, jacobian: Array, innovation: float, variance: float) -> float:
-        """The size of an innovation, in standard deviations."""
-        return abs(innovation) / math.sqrt(jacobian @ self.covariance @ jacobian + variance)
-
-    def fuse(self, jacobian: Array, innovation: float, variance: float, gate_sigmas: float) -> bool:
+    def fuse(
+        self,
+        jacobian: Array,
+        innovation: float,
+        variance: float,
+        gate_sigmas: float,
+        held: Sequence[int] = TILT_BIAS,
+    ) -> bool:
         """Take in one number, if it is inside the gate."""
         cross = self.covariance @ jacobian
         spread = float(jacobian @ cross) + variance
         if not innovation * innovation <= gate_sigmas**2 * spread:
             return False
-        self.correct(cross[:, None] / spread, cross[:, None], np.array((innovation,)))
+        self.correct(held, cross[:, None] / spread, cross[:, None], np.array((innovation,)))
         return True
 
     def weigh(self, jacobian: Array, innovation: Array, noise: Array) -> tuple[Array, Array, float]:
@@ -70,17 +75,14 @@ class Kalman:
         information = np.linalg.inv(jacobian @ cross + noise)
         return cross @ information, cross, float(innovation @ information @ innovation)
 
-    def correct(self, gain: Array, cross: Array, innovation: Array) -> None:
-        self.mean += gain @ innovation
-        reduced = self.covariance - gain @ cross.T
-        self.covariance = (reduced + reduced.T) / 2
-
-    def correct_except(self, held: list[int], gain: Array, cross: Array, innovation: Array) -> None:
+    def correct(self, held: Sequence[int], gain: Array, cross: Array, innovation: Array) -> None:
         """Schmidt's update: the doubt in the `held` states counts, but nothing is learnt about them."""
-        block = np.ix_(held, held)
-        mean, covariance = self.mean[held], self.covariance[block]
-        self.correct(gain, cross, innovation)
-        self.mean[held], self.covariance[block] = mean, covariance
+        indices = np.array(held, dtype=int)
+        shift, reduction = gain @ innovation, gain @ cross.T
+        shift[indices] = reduction[indices[:, None], indices] = 0.0
+        self.mean += shift
+        reduced = self.covariance - reduction
+        self.covariance = (reduced + reduced.T) / 2
 
     def transform(self, transition: Array, added_variance: Array) -> None:
         self.covariance = transition @ self.covariance @ transition.T

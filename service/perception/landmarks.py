@@ -29,7 +29,7 @@ LOST_SIGMA_RAD = math.radians(4.0)
 MAX_LOST_FACTOR = 8.0
 
 # A landmark hung a centimetre too high looks, frame after frame, like a tilt: it must not teach us one.
-_LEVEL = [k.ROLL_BIAS, k.PITCH_BIAS, *range(k.SIZE)[k.ACCEL_BIAS]]
+_LEVEL = [*k.TILT_BIAS, *range(k.SIZE)[k.ACCEL_BIAS]]
 _SAME_SHIFT = np.tile(np.eye(2), (4, 4))
 
 
@@ -115,7 +115,7 @@ def _fuse(kalman: k.Kalman, observation: _Observation) -> bool:
         before, shift = shift, gain @ innovation
         if np.abs(shift - before)[[k.X, k.Y, k.Z, k.ORIGIN_X, k.ORIGIN_Y, k.ORIGIN_YAW]].max() < LINEAR_M:
             if chi2 <= GATE_CHI2:
-                kalman.correct_except(_LEVEL, gain, cross, innovation)
+                kalman.correct(_LEVEL, gain, cross, innovation)
             return chi2 <= GATE_CHI2
     return False
 

@@ -25,7 +25,7 @@ DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
 
 _SUM = (k.FLOW_X, k.FLOW_Y, k.FLOW_YAW)
 # Accelerometers are too poor a ruler to judge flow's scale by, and so the height. Landmarks do that.
-_SCALE = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE]
+_HELD = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE, *k.TILT_BIAS]
 
 
 def _tilt_variance(pose: Pose) -> float:
@@ -76,7 +76,7 @@ class Odometry:
         noise = np.diag(_frame_variances(end, motion.depth_m))
         gain, cross, chi2 = kalman.weigh(jacobian, innovation, noise)
         if chi2 <= GATE_CHI2:
-            kalman.correct_except(_SCALE, gain, cross, innovation)
+            kalman.correct(_HELD, gain, cross, innovation)
             self.flow_time_s, self._refused_since_s = motion.end_s, math.inf
             return
         self._refused_since_s = min(self._refused_since_s, motion.end_s)

@@ -78,4 +78,4 @@ class Standing:
         if not (self.grounded or self._levelled):  # once: standing longer makes the floor no more level
             self._levelled = True
             for index, tilt_rad in ((k.ROLL_BIAS, pose.roll_rad), (k.PITCH_BIAS, pose.pitch_rad)):
-                kalman.fuse(k.row({index: 1.0}), tilt_rad, LEVEL_SIGMA_RAD**2, gate_sigmas=3.0)
+                kalman.fuse(k.row({index: 1.0}), tilt_rad, LEVEL_SIGMA_RAD**2, gate_sigmas=3.0, held=())
