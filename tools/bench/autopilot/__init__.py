@@ -2,5 +2,6 @@
 
 from tools.bench.autopilot.arducopter.firmware import ArduCopter
 from tools.bench.autopilot.board import Autopilot
+from tools.bench.autopilot.px4.firmware import PX4
 
-__all__ = ["ArduCopter", "Autopilot"]
+__all__ = ["PX4", "ArduCopter", "Autopilot"]

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from typing import Literal
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
@@ -11,15 +12,19 @@ from tools.bench.autopilot.clock import BootClock
 from tools.bench.autopilot.height import HeightEstimator
 from tools.bench.autopilot.link import SAME_TIME_S, Link, Message, MessageSource
 from tools.bench.autopilot.parameters import Parameters
-from tools.bench.autopilot.telemetry import Radio, Telemetry
+from tools.bench.autopilot.radio import Radio
+from tools.bench.autopilot.telemetry import Telemetry
 from tools.bench.autopilot.wire import Wire
 from tools.bench.sensors import DistanceFunction, Sensors
 from tools.bench.vehicle import STEP_S, Multirotor
 
 Demand = tuple[float, float, float, float]  # throttle, roll and pitch as believed, yaw rate anticlockwise
 MOTORS_OFF: Demand = (0.0, 0.0, 0.0, 0.0)
+Controller = Literal["companion", "pilot", "firmware", "nobody"]
+PILOT_DESCENT_MPS = 0.5
 
 ACCEPTED: int = mavlink.MAV_RESULT_ACCEPTED
+TRY_LATER: int = mavlink.MAV_RESULT_TEMPORARILY_REJECTED
 DENIED: int = mavlink.MAV_RESULT_DENIED
 UNSUPPORTED: int = mavlink.MAV_RESULT_UNSUPPORTED
 FAILED: int = mavlink.MAV_RESULT_FAILED
@@ -50,13 +55,13 @@ class Autopilot(ABC):
         self._uplink = Wire(baud, UPLINK_BUFFER_BYTES)
         self._downlink = Wire(baud, DOWNLINK_BUFFER_BYTES)
         self._clock = BootClock(self._rng)
-        self._radio = Radio()
+        self.radio = Radio()
         self._steps = 0
         self._now_s = 0.0
         self._silent_until_s = 0.0
         self.sensors = Sensors(vehicle, distance_m, self._rng)
         self.overheard: list[tuple[float, Message]] = []  # for the judge, who empties it
-        self._telemetry = Telemetry(self.sensors, self._radio, self._boot_time_s)
+        self._telemetry = Telemetry(self.sensors, self.radio, self._boot_time_s)
         self._handlers = self._message_handlers()
         self._commands = self._command_handlers()
         self._boot()
@@ -69,6 +74,22 @@ class Autopilot(ABC):
     @abstractmethod
     def mode_name(self) -> str: ...
 
+    @property
+    @abstractmethod
+    def in_control(self) -> Controller:
+        """Nobody, when the companion's setpoints have timed out and neither firmware nor pilot has taken over.
+
+        A disarmed vehicle is the firmware's.
+        """
+
+    @abstractmethod
+    def pilot_takes_over(self, now_s: float) -> None:
+        """The pilot selects the manual mode that holds height, with the sticks centred."""
+
+    @abstractmethod
+    def pilot_lands(self, now_s: float) -> None:
+        """The pilot takes over and brings it straight down."""
+
     @abstractmethod
     def pilot_selects(self, mode_name: str, now_s: float) -> None:
         """The pilot moves the mode switch, with the sticks centred."""
@@ -80,9 +101,6 @@ class Autopilot(ABC):
     @abstractmethod
     def _fly(self) -> Demand:
         """One pass of the firmware's main loop."""
-
-    @abstractmethod
-    def _message_sources(self) -> dict[int, MessageSource]: ...
 
     def receive(self, data: bytes, now_s: float) -> None:
         """Bytes that the companion wrote at `now_s`. They take effect once they have crossed the wire."""
@@ -146,6 +164,18 @@ class Autopilot(ABC):
             mavlink.MAV_CMD_SET_MESSAGE_INTERVAL: self._set_message_interval,
             mavlink.MAV_CMD_REQUEST_MESSAGE: self._request_message,
             mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN: self._reboot_on_request,
+        }
+
+    def _message_sources(self) -> dict[int, MessageSource]:
+        telemetry = self._telemetry
+        return {
+            mavlink.MAVLINK_MSG_ID_TIMESYNC: self._timesync_request,
+            mavlink.MAVLINK_MSG_ID_ATTITUDE: telemetry.attitude,
+            mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: telemetry.attitude_quaternion,
+            mavlink.MAVLINK_MSG_ID_SCALED_IMU: telemetry.scaled_imu,
+            mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR: telemetry.distance_sensor,
+            mavlink.MAVLINK_MSG_ID_SCALED_PRESSURE: telemetry.scaled_pressure,
+            mavlink.MAVLINK_MSG_ID_BATTERY_STATUS: telemetry.battery_status,
         }
 
     def _overhear(self, message: Message) -> None:

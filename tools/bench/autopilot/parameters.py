@@ -1,6 +1,7 @@
 """A firmware's stored settings, and MAVLink's protocol for reading and changing them."""
 
 import math
+import struct
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -41,8 +42,10 @@ class Parameters:
             return
         name = message.param_id
         if message.get_type() == "PARAM_SET":
-            if name in self._table and math.isfinite(message.param_value):
-                self._store(name, message.param_value)
+            if name not in self._table or (value := self._decode(message)) is None:
+                return
+            if math.isfinite(value):
+                self._store(name, value)
         elif message.param_index != -1:
             name = self._names[message.param_index] if 0 <= message.param_index < len(self._names) else ""
         if name in self._table:
@@ -52,6 +55,12 @@ class Parameters:
         if self._unlisted and link.has_room(now_s):
             link.send(self._report(self._unlisted.popleft()), now_s)
 
+    def _decode(self, message: Message) -> float | None:
+        return float(message.param_value)
+
+    def _encode(self, name: str) -> float:
+        return self.values[name]
+
     def _store(self, name: str, value: float) -> None:
         if largest := _LARGEST.get(self._table[name].type):
             value = max(-largest - 1, min(largest, math.trunc(value)))
@@ -60,8 +69,24 @@ class Parameters:
     def _report(self, name: str) -> Message:
         return mavlink.MAVLink_param_value_message(
             name.encode(),
-            self.values[name],
+            self._encode(name),
             self._table[name].type,
             len(self._names),
             self._names.index(name),
         )
+
+
+class BytewiseParameters(Parameters):
+    """Integers travel as their four bytes in the float field. A change of the wrong type gets no answer."""
+
+    def _decode(self, message: Message) -> float | None:
+        if message.param_type != self._table[message.param_id].type:
+            return None
+        if message.param_type == REAL32:
+            return float(message.param_value)
+        return float(struct.unpack("<i", struct.pack("<f", message.param_value))[0])
+
+    def _encode(self, name: str) -> float:
+        if self._table[name].type == REAL32:
+            return self.values[name]
+        return float(struct.unpack("<f", struct.pack("<i", int(self.values[name])))[0])

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from pymavlink.dialects.v20 import common as mavlink
+from pymavlink.quaternion import QuaternionBase
 
 from service.geometry import GRAVITY_MPS2, clamp, wrap_rad
 from tools.bench.autopilot.link import Message
+from tools.bench.autopilot.radio import Radio
 from tools.bench.sensors import RANGE_MAX_CM, RANGE_MIN_CM, Sensors
 
 BOARD_TEMPERATURE_CDEG = 4500
 UNKNOWN_INT16, UNKNOWN_UINT16, UNKNOWN_UINT8 = 32767, 65535, 255
+HIGHRES_FIELDS = 0b1_1010_0011_1111  # all but the compass and the airspeed
 FITTED_SENSORS = (
     mavlink.MAV_SYS_STATUS_SENSOR_3D_GYRO
     | mavlink.MAV_SYS_STATUS_SENSOR_3D_ACCEL
@@ -25,12 +27,17 @@ FITTED_SENSORS = (
 )
 
 
-@dataclass(slots=True)
-class Radio:
-    """The pilot's transmitter. Roll, pitch and yaw stay centred."""
-
-    throttle_centred: bool = False  # otherwise it is fully down
-    mode_switch_us: int = 1000
+def autopilot_version(version: int, parameter_capability: int) -> Message:
+    capabilities = (
+        mavlink.MAV_PROTOCOL_CAPABILITY_MAVLINK2
+        | mavlink.MAV_PROTOCOL_CAPABILITY_COMMAND_INT
+        | mavlink.MAV_PROTOCOL_CAPABILITY_SET_ATTITUDE_TARGET
+        | parameter_capability
+    )
+    no_hash = [0] * 8
+    return mavlink.MAVLink_autopilot_version_message(
+        capabilities, version, 0, 0, 0, no_hash, no_hash, no_hash, 0, 0, 0
+    )
 
 
 class Telemetry:
@@ -43,6 +50,23 @@ class Telemetry:
         roll, pitch, yaw = self._sensors.attitude.roll_pitch_yaw_rad
         x, y, z = self._sensors.gyro.reading
         return mavlink.MAVLink_attitude_message(self._boot_ms(), wrap_rad(roll), -pitch, -yaw, x, -y, -z)
+
+    def attitude_quaternion(self) -> Message:
+        euler = self.attitude()
+        quaternion = QuaternionBase([euler.roll, euler.pitch, euler.yaw]).q.tolist()
+        return mavlink.MAVLink_attitude_quaternion_message(
+            euler.time_boot_ms, *quaternion, euler.rollspeed, euler.pitchspeed, euler.yawspeed, [0.0] * 4
+        )
+
+    def highres_imu(self) -> Message:
+        """As PX4 sends it: the pressure is in Pa, although the message is defined in hPa."""
+        ax, ay, az = self._sensors.accelerometer.reading
+        gx, gy, gz = self._sensors.gyro.reading
+        barometer, no_compass = self._sensors.barometer, (0.0, 0.0, 0.0)
+        air = 100 * barometer.pressure_hpa, 0.0, barometer.altitude_m, BOARD_TEMPERATURE_CDEG / 100
+        return mavlink.MAVLink_highres_imu_message(
+            int(self._boot_time_s() * 1e6), ax, -ay, -az, gx, -gy, -gz, *no_compass, *air, HIGHRES_FIELDS
+        )
 
     def scaled_imu(self) -> Message:
         return mavlink.MAVLink_scaled_imu_message(self._boot_ms(), *self._imu(), BOARD_TEMPERATURE_CDEG)
@@ -93,8 +117,7 @@ class Telemetry:
         )
 
     def rc_channels(self, unused_us: int) -> Message:
-        throttle_us = 1500 if self._radio.throttle_centred else 1000
-        channels_us = [1500, 1500, throttle_us, 1500, self._radio.mode_switch_us, 1000, 1000, 1000]
+        channels_us = self._radio.channels_us
         unused = [unused_us] * (18 - len(channels_us))
         return mavlink.MAVLink_rc_channels_message(
             self._boot_ms(), len(channels_us), *channels_us, *unused, UNKNOWN_UINT8

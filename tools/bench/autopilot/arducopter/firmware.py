@@ -8,7 +8,7 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from tools.bench.autopilot.arducopter.flight import Flight
-from tools.bench.autopilot.arducopter.setpoint import Setpoint, read_setpoint
+from tools.bench.autopilot.arducopter.setpoint import read_setpoint
 from tools.bench.autopilot.arducopter.settings import (
     FACTORY_DEFAULTS,
     FS_OPTIONS_CONTINUE_LANDING,
@@ -25,12 +25,16 @@ from tools.bench.autopilot.board import (
     FAILED,
     FORCE,
     MOTORS_OFF,
+    PILOT_DESCENT_MPS,
     UNSUPPORTED,
     Autopilot,
+    Controller,
     Demand,
 )
 from tools.bench.autopilot.link import Message, MessageSource
 from tools.bench.autopilot.parameters import Parameters
+from tools.bench.autopilot.setpoint import HOLD, Setpoint
+from tools.bench.autopilot.telemetry import autopilot_version
 from tools.bench.sensors import DistanceFunction
 from tools.bench.vehicle import Multirotor
 
@@ -38,7 +42,6 @@ PRE_ARM_S = 2.0  # the real firmware takes about 25 s
 FAILSAFE_PAUSE_S = 4.0
 SHORTEST_GUIDED_TIMEOUT_S = 0.1
 VERSION = 0x04070000  # 4.7.0-dev
-HOLD = Setpoint()
 
 
 class ArduCopter(Autopilot):
@@ -69,16 +72,31 @@ class ArduCopter(Autopilot):
     def mode_name(self) -> str:
         return self._mode.name
 
+    @property
+    def in_control(self) -> Controller:
+        if not self.armed or self._mode is Mode.LAND:
+            return "firmware"
+        if self._mode in PILOTED:
+            return "pilot"
+        return "companion" if self._setpoints_flow else "nobody"
+
     def pilot_selects(self, mode_name: str, now_s: float) -> None:
-        """On the ground the pilot keeps the throttle down."""
         if mode_name not in Mode.__members__:
             raise ValueError(
                 f"ArduCopter has no mode {mode_name!r}; choose from {', '.join(Mode.__members__)}"
             )
         self.step(now_s)
-        self._radio.throttle_centred = not self._landed
-        self._radio.mode_switch_us = 1100 + 100 * list(Mode).index(Mode[mode_name])
+        self.radio.select(list(Mode).index(Mode[mode_name]), airborne=not self._landed)
         self._enter(Mode[mode_name])
+
+    def pilot_takes_over(self, now_s: float) -> None:
+        self.pilot_selects(Mode.ALT_HOLD.name, now_s)
+
+    def pilot_lands(self, now_s: float) -> None:
+        self.pilot_takes_over(now_s)
+        self.radio.throttle = -PILOT_DESCENT_MPS / max(
+            self._settings["PILOT_SPEED_UP"] / 100, PILOT_DESCENT_MPS
+        )
 
     def _start_firmware(self) -> None:
         self._flight: Flight | None = None
@@ -94,6 +112,11 @@ class ArduCopter(Autopilot):
     def _landed(self) -> bool:
         return self._flight is None or self._flight.landed
 
+    @property
+    def _setpoints_flow(self) -> bool:
+        timeout_s = max(self._settings["GUID_TIMEOUT"], SHORTEST_GUIDED_TIMEOUT_S)
+        return self._now_s - self._setpoint_at_s <= timeout_s
+
     # The main loop
 
     def _fly(self) -> Demand:
@@ -104,22 +127,21 @@ class ArduCopter(Autopilot):
         acceleration_cmss = settings["PILOT_ACCEL_Z" if self._mode is Mode.ALT_HOLD else "WPNAV_ACCEL_Z"]
         demand = flight.update(self._mode_setpoint(), acceleration_cmss / 100)
         if flight.landed:
-            self._radio.throttle_centred = False
+            self.radio.throttle = -1.0
             if self._mode is Mode.LAND or 0 < settings["DISARM_DELAY"] <= flight.idle_for_s:
                 self._disarm()
         return demand
 
     def _mode_setpoint(self) -> Setpoint:
-        settings, centred = self._settings, self._radio.throttle_centred
+        settings, stick = self._settings, self.radio.throttle
         if self._mode is Mode.GUIDED_NOGPS:
-            timeout_s = max(settings["GUID_TIMEOUT"], SHORTEST_GUIDED_TIMEOUT_S)
-            return self._setpoint if self._now_s - self._setpoint_at_s <= timeout_s else HOLD
+            return self._setpoint if self._setpoints_flow else HOLD
         if self._mode is Mode.LAND:
             paused = self._now_s < self._descend_from_s
             return HOLD if paused else Setpoint(climb_mps=-abs(settings["LAND_SPEED"]) / 100)
         if self._mode is Mode.STABILIZE:
-            return Setpoint(throttle=settings["MOT_THST_HOVER"] if centred else 0.0)
-        return HOLD if centred else Setpoint(climb_mps=-settings["PILOT_SPEED_UP"] / 100)
+            return Setpoint(throttle=settings["MOT_THST_HOVER"] * (1 + stick))
+        return Setpoint(climb_mps=stick * settings["PILOT_SPEED_UP"] / 100)
 
     def _watch_ground_station(self) -> None:
         settings = self._settings
@@ -159,7 +181,7 @@ class ArduCopter(Autopilot):
 
     def _disarm(self) -> None:
         self._flight = None
-        self._radio.throttle_centred = False
+        self.radio.throttle = -1.0
         self._say(mavlink.MAV_SEVERITY_INFO, "Disarming motors")
 
     def _pre_arm_failure(self) -> str | None:
@@ -235,18 +257,15 @@ class ArduCopter(Autopilot):
     def _message_sources(self) -> dict[int, MessageSource]:
         telemetry = self._telemetry
         return {
+            **super()._message_sources(),
             mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._heartbeat,
-            mavlink.MAVLINK_MSG_ID_TIMESYNC: self._timesync_request,
-            mavlink.MAVLINK_MSG_ID_ATTITUDE: telemetry.attitude,
-            mavlink.MAVLINK_MSG_ID_SCALED_IMU: telemetry.scaled_imu,
             mavlink.MAVLINK_MSG_ID_RAW_IMU: telemetry.raw_imu,
-            mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR: telemetry.distance_sensor,
-            mavlink.MAVLINK_MSG_ID_SCALED_PRESSURE: telemetry.scaled_pressure,
             mavlink.MAVLINK_MSG_ID_SYS_STATUS: lambda: telemetry.sys_status(not self._pre_arm_failure()),
-            mavlink.MAVLINK_MSG_ID_BATTERY_STATUS: telemetry.battery_status,
             mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: self._extended_sys_state,
             mavlink.MAVLINK_MSG_ID_RC_CHANNELS: lambda: telemetry.rc_channels(unused_us=0),
-            mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION: _autopilot_version,
+            mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION: lambda: autopilot_version(
+                VERSION, mavlink.MAV_PROTOCOL_CAPABILITY_PARAM_ENCODE_C_CAST
+            ),
         }
 
     def _heartbeat(self) -> Message:
@@ -274,16 +293,3 @@ class ArduCopter(Autopilot):
         else:
             state = mavlink.MAV_LANDED_STATE_IN_AIR
         return mavlink.MAVLink_extended_sys_state_message(mavlink.MAV_VTOL_STATE_MC, state)
-
-
-def _autopilot_version() -> Message:
-    capabilities = (
-        mavlink.MAV_PROTOCOL_CAPABILITY_MAVLINK2
-        | mavlink.MAV_PROTOCOL_CAPABILITY_PARAM_FLOAT
-        | mavlink.MAV_PROTOCOL_CAPABILITY_COMMAND_INT
-        | mavlink.MAV_PROTOCOL_CAPABILITY_SET_ATTITUDE_TARGET
-    )
-    no_hash = [0] * 8
-    return mavlink.MAVLink_autopilot_version_message(
-        capabilities, VERSION, 0, 0, 0, no_hash, no_hash, no_hash, 0, 0, 0
-    )

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 
-from service.geometry import Vec2, clamp, rotate
+from service.geometry import Vec2
 from tools.bench.autopilot.arducopter.control import ClimbLoop, HeadingLoop
-from tools.bench.autopilot.arducopter.setpoint import Setpoint
 from tools.bench.autopilot.board import MOTORS_OFF, Demand
 from tools.bench.autopilot.height import HeightEstimator
+from tools.bench.autopilot.setpoint import Setpoint
 from tools.bench.sensors import Sensors
-from tools.bench.vehicle import ATTITUDE_LAG_S, STEP_S, lag_gain
+from tools.bench.vehicle import STEP_S, lag_gain
 
 ARMING_DELAY_S = 2.0
 SPOOL_UP_S = 0.75
@@ -54,7 +54,7 @@ class Flight:
         else:
             throttle = self._climb.bypass(setpoint.throttle)
         throttle /= max(math.cos(roll_rad) * math.cos(pitch_rad), 1 / MAX_TILT_BOOST)
-        self._lean_rad = self._lean_for(setpoint, yaw_rad)
+        self._lean_rad = setpoint.lean_rad(self._lean_rad, yaw_rad)
         yaw_rate_rps = self._heading.update(setpoint.heading_rad, setpoint.body_rates_rps[2], yaw_rad)
         self._detect_landing()
         return throttle, *self._lean_rad, yaw_rate_rps
@@ -67,17 +67,6 @@ class Flight:
         else:
             self._spooled_for_s = 0.0
             self.idle_for_s += STEP_S
-
-    def _lean_for(self, setpoint: Setpoint, yaw_rad: float) -> Vec2:
-        """Thrust goes the way that was asked even while the heading is wrong. Nothing limits the lean."""
-        roll_rate_rps, pitch_rate_rps, _ = setpoint.body_rates_rps
-        if setpoint.up_axis is None:
-            return self._lean_rad[0] + roll_rate_rps * STEP_S, self._lean_rad[1] + pitch_rate_rps * STEP_S
-        ahead, left = rotate(setpoint.up_axis, -yaw_rad)
-        return (
-            -math.asin(clamp(left, -1.0, 1.0)) + roll_rate_rps * ATTITUDE_LAG_S,
-            math.atan2(ahead, setpoint.up_axis[2]) + pitch_rate_rps * ATTITUDE_LAG_S,
-        )
 
     def _detect_landing(self) -> None:
         height, rangefinder = self._height, self._sensors.rangefinder

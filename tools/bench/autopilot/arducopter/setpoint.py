@@ -1,27 +1,21 @@
-"""How ArduCopter reads SET_ATTITUDE_TARGET. Its north-east-down axes end here."""
+"""How ArduCopter reads SET_ATTITUDE_TARGET."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from service.geometry import Vec3, clamp
 from tools.bench.autopilot.arducopter.settings import GUID_OPTIONS_REAL_THRUST
 from tools.bench.autopilot.link import Message
+from tools.bench.autopilot.setpoint import (
+    IGNORE_ATTITUDE,
+    IGNORE_RATES,
+    IGNORE_THRUST,
+    MAX_RATE_RPS,
+    Setpoint,
+    up_axis_and_heading,
+)
 
-IGNORE_RATES, IGNORE_THRUST, IGNORE_ATTITUDE = 7, 64, 128
 SQUARED_LENGTH_TOLERANCE = 1e-3
-MAX_RATE_RPS = math.radians(2000)  # the gyro's range
-
-
-@dataclass(frozen=True, slots=True)
-class Setpoint:
-    """In the autopilot's own yaw frame, with z up. By default: level, keeping heading and height."""
-
-    up_axis: Vec3 | None = (0.0, 0.0, 1.0)  # None: body rates only
-    heading_rad: float | None = None
-    body_rates_rps: Vec3 = (0.0, 0.0, 0.0)
-    climb_mps: float = 0.0
-    throttle: float | None = None  # if given, in place of the climb rate
 
 
 def read_setpoint(message: Message, settings: Mapping[str, float]) -> Setpoint | None:
@@ -41,9 +35,7 @@ def read_setpoint(message: Message, settings: Mapping[str, float]) -> Setpoint |
         w, x, y, z = message.q
         if not abs(w * w + x * x + y * y + z * z - 1) < SQUARED_LENGTH_TOLERANCE:
             return None
-        y, z = -y, -z
-        up_axis = 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
-        heading_rad = math.atan2(2 * (x * y + w * z), 1 - 2 * (y * y + z * z))
+        up_axis, heading_rad = up_axis_and_heading(message.q)
 
     # NaN becomes the middle of the range, which for real thrust is -1 to 1.
     if int(settings["GUID_OPTIONS"]) & GUID_OPTIONS_REAL_THRUST:
