@@ -8,6 +8,7 @@ from msgspec import Meta
 from firmware_bridge.values import Setpoint
 from service.control.motion import Motion
 from service.control.pid import Gains, Pid
+from service.control.thrust import ThrustLoop
 from service.geometry import GRAVITY_MPS2, Vec2, clamp, rotate, wrap_rad
 from service.perception.estimate import Estimate
 from service.toml_file import Table
@@ -30,12 +31,16 @@ class ControlSettings(Table, frozen=True):
 class Loops:
     """Made afresh for each flight, so no integrator outlives a landing."""
 
-    def __init__(self, settings: ControlSettings, estimate: Estimate) -> None:
+    def __init__(
+        self, settings: ControlSettings, estimate: Estimate, hover_thrust: float | None = None
+    ) -> None:
+        """Give `hover_thrust`, as the autopilot has it set, if it wants real thrust."""
         self._settings = settings
         self.forward = Pid(settings.forward, integral_limit=1.0, small_error=0.05)
         self.lateral = Pid(settings.lateral, integral_limit=1.0, small_error=0.05)
         self.yaw = Pid(settings.yaw, integral_limit=0.1)
         self.altitude = Pid(settings.altitude, integral_limit=0.25, small_error=0.02)
+        self.thrust = None if hover_thrust is None else ThrustLoop(hover_thrust, estimate)
         self._heading_rad = estimate.yaw_rad
         self._smooth_velocity_mps: Vec2 = estimate.velocity_mps[:2]
 
@@ -50,12 +55,14 @@ class Loops:
             dt_s,
             min(motion.vertical_limit_mps, self._settings.max_vertical_mps),
         )
+        may_land = motion.floor_allowed and motion.velocity_mps is None
         return Setpoint(
             roll_rad=roll_rad + estimate.tilt_bias_rad[0],
             pitch_rad=pitch_rad + estimate.tilt_bias_rad[1],
             yaw_rad=wrap_rad(self._heading_rad - estimate.yaw_rad + estimate.autopilot_yaw_rad),
             yaw_rate_rps=yaw_rate_rps,
             climb_rate_mps=climb_rate_mps,
+            thrust=self.thrust.update(climb_rate_mps, may_land, estimate, dt_s) if self.thrust else None,
         )
 
     def _turn(self, motion: Motion, estimate: Estimate, dt_s: float) -> float:

@@ -77,7 +77,7 @@ class Autopilot(ABC):
     @property
     @abstractmethod
     def in_control(self) -> Controller:
-        """Nobody, when the companion's setpoints have timed out and neither firmware nor pilot has taken over.
+        """Nobody, when setpoints have timed out and neither the firmware nor the pilot has taken over.
 
         A disarmed vehicle is the firmware's.
         """
