@@ -1,16 +1,21 @@
 """The conversation with the one autopilot that the link has locked on to."""
 
 import math
+from collections.abc import Iterator
 
 from firmware_bridge import outgoing, telemetry
-from firmware_bridge.clock import MAX_ROUND_TRIP_S, Clock, timesync_answer
-from firmware_bridge.commands import Commands, Goal
+from firmware_bridge.clock import Clock, timesync_answer
+from firmware_bridge.commands import ARM, DISARM, Commands, Goal
 from firmware_bridge.firmware import Firmware
+from firmware_bridge.neighbours import Neighbours
 from firmware_bridge.outbox import Outbox, needed_baud
 from firmware_bridge.parameters import Parameters
+from firmware_bridge.prearm import PreArm
+from firmware_bridge.priming import Priming
+from firmware_bridge.requirements import Requirements
 from firmware_bridge.streams import Streams
-from firmware_bridge.values import Mode, Sample, Setpoint
-from firmware_bridge.wire import Message, mavlink
+from firmware_bridge.values import Finding, Level, Mode, Request, Sample, Setpoint
+from firmware_bridge.wire import Message, mavlink, printable
 
 MESSAGE_IDS = (
     *telemetry.MESSAGE_IDS,
@@ -21,13 +26,19 @@ MESSAGE_IDS = (
     mavlink.MAVLINK_MSG_ID_PARAM_VALUE,
 )
 _HEARTBEAT_PERIOD_S = 0.2
-_ANSWER_LASTS_S = 2.0
+_DISARMED_LASTS_S = 1.2  # a heartbeat at the slowest rate
 _REBOOT_STEP_S = 0.25
 
 
 class Autopilot:
     def __init__(
-        self, firmware: Firmware, system: int, component: int, baud: int, parameters: Parameters
+        self,
+        firmware: Firmware,
+        system: int,
+        component: int,
+        baud: int,
+        parameters: Parameters,
+        passive: bool,
     ) -> None:
         self.firmware = firmware
         self.system = system
@@ -40,17 +51,26 @@ class Autopilot:
         self.may_send = False
         self.commands = Commands(system, component)
         self.outbox = Outbox(system, baud)
-        self.streams = Streams(firmware.streams)
         self.telemetry = telemetry.Telemetry()
-        self._clock = Clock()
+        self.neighbours = Neighbours(firmware, system, parameters.values)
+        self.requirements = Requirements(() if passive else firmware.requirements(system), parameters)
         self._baud = baud
-        self._needed_baud = needed_baud(firmware.streams)
+        self._needed_baud = needed_baud(firmware.streams, passive)
         self._parameters = parameters
-        self._requirements = firmware.requirements(system)
-        self._uptime_s: dict[int, float] = {}  # by the message that told it
+        self._passive = passive
+        self._priming = Priming(firmware.setpoint_lead_s)
         self._heartbeat_sent_s = -math.inf
-        for requirement in self._requirements:
-            parameters.watch(*requirement.names)
+        parameters.bytewise = firmware.bytewise_parameters
+        parameters.watch(firmware.vision_parameter)
+        self._begin()
+
+    def _begin(self) -> None:
+        """What a reboot makes void."""
+        firmware = self.firmware
+        self.streams = Streams(firmware.streams, firmware.unwanted_ids, firmware.slow_stream_remedy)
+        self._clock = Clock()
+        self._pre_arm = PreArm(firmware)
+        self._uptime_s: dict[int, float] = {}  # by the message that told it
 
     def on_message(self, message: Message, now_s: float) -> Sample | None:
         message_id = message.get_msgId()
@@ -58,6 +78,8 @@ class Autopilot:
         if message_id in telemetry.MESSAGE_IDS:
             if message_id == mavlink.MAVLINK_MSG_ID_ATTITUDE:
                 self._watch_uptime(message_id, message.time_boot_ms / 1000, now_s)
+            elif message_id == mavlink.MAVLINK_MSG_ID_SYS_STATUS:
+                self._pre_arm.on_status(message, now_s)
             return self.telemetry.on_message(message, self._clock, now_s)
         if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             self._on_heartbeat(message, now_s)
@@ -70,70 +92,98 @@ class Autopilot:
             self.commands.on_ack(message, now_s)
         elif message_id == mavlink.MAVLINK_MSG_ID_STATUSTEXT:
             self.commands.on_text(message, now_s)
+            self._pre_arm.on_text(printable(message.text), now_s)
         elif message_id == mavlink.MAVLINK_MSG_ID_PARAM_VALUE:
-            self._parameters.on_value(message.param_id, self.firmware.parameter_value(message), now_s)
+            self._parameters.on_value(message, now_s)
         return None
 
+    def expire(self, now_s: float) -> None:
+        self.commands.expire(now_s)
+        self.telemetry.expire(now_s)
+        self._parameters.expire(now_s)
+
+    def request(self, goal: Goal, now_s: float) -> Request:
+        if goal in (Goal.LAND, Goal.DISARM):
+            self._stop_priming(f"replaced by {goal.value}")
+            return self.commands.start(goal, self.firmware.land if goal is Goal.LAND else DISARM, now_s)
+        if goal is Goal.CONTROL and self._is_parked(now_s):
+            self._priming.start(now_s)
+        command = self.firmware.take_control if goal is Goal.CONTROL else ARM
+        request = self.commands.start(goal, command, self._priming.ready_s(now_s))
+        self._priming.serve(request, now_s)
+        return request
+
+    def cancel(self, why: str) -> None:
+        self.commands.cancel(why, *Goal)
+        self._parameters.cancel_writes(why)
+        self._priming.stop()
+
     def send_setpoint(self, setpoint: Setpoint, now_s: float) -> None:
+        self._priming.stop()
+        self._put_setpoint(setpoint, now_s)
+
+    def transmit(self, now_s: float) -> bytes:
+        if not (self.may_send and self.outbox.has_room(now_s)):
+            return b""
+        if idle := self._priming.setpoint(self.telemetry.attitude, now_s):
+            if self._is_parked(now_s):
+                self._put_setpoint(idle, now_s)
+            else:
+                self._stop_priming("the vehicle is not known to be disarmed on the ground")
+        urgent = self._clock.due(now_s) + self.commands.due(now_s)
+        if not self._passive and now_s - self._heartbeat_sent_s >= _HEARTBEAT_PERIOD_S:
+            self._heartbeat_sent_s = now_s
+            urgent.append(outgoing.heartbeat())
+        command = self.streams.next_request(now_s)
+        if command is None and not (self.armed or self._passive):
+            command = self._pre_arm.question(now_s)
+        if command:
+            urgent.append(command.message(self.system, self.component))
+        if request := self._parameters.next_request(self.system, self.component, now_s):
+            urgent.append(request)
+        return self.outbox.flush(urgent, now_s)
+
+    def findings(self, now_s: float) -> Iterator[Finding]:
+        """Causes come before their effects."""
+        found = f"{self._baud} baud"
+        if self._baud >= self._needed_baud:
+            yield Finding("baud", Level.OK, f"{found}, at least {self._needed_baud} needed")
+        else:
+            text = f"{found} is too slow, at least {self._needed_baud} needed: set both ends to 921600"
+            yield Finding("baud", Level.FAIL, text)
+        yield from self._clock.findings(now_s)
+        yield from self.streams.findings(now_s)
+        age_s = now_s - self.telemetry.attitude_s
+        if age_s <= telemetry.MAX_AGE_S:
+            yield Finding("attitude age", Level.OK, f"the newest attitude is {age_s * 1000:.0f} ms old")
+        else:
+            yield Finding(
+                "attitude age",
+                Level.FAIL if self._clock.synchronised and self.streams.measured(now_s) else Level.WAIT,
+                f"no valid attitude newer than {telemetry.MAX_AGE_S} s: "
+                "if this lasts, check the cable and the companion's CPU load",
+            )
+        yield from self.requirements.findings()
+        if not self._passive:
+            yield from self.neighbours.findings(now_s)
+        if not self.armed:
+            yield self._pre_arm.finding(self.mode_name, not self._passive, now_s)
+
+    def _is_parked(self, now_s: float) -> bool:
+        disarmed = not self.armed and now_s - self.heard_s <= _DISARMED_LASTS_S
+        return disarmed and self.telemetry.on_ground is not False
+
+    def _stop_priming(self, why: str) -> None:
+        """Commands that were held back for it could no longer succeed."""
+        self._priming.stop()
+        self.commands.cancel_unsent(why, Goal.CONTROL, Goal.ARM)
+
+    def _put_setpoint(self, setpoint: Setpoint, now_s: float) -> None:
         message = None
         if outgoing.is_flyable(setpoint):
             values = self._parameters.values
             message = self.firmware.attitude_target(setpoint, values, self.system, self.component, now_s)
         self.outbox.put_setpoint(message, now_s)
-
-    def transmit(self, now_s: float) -> bytes:
-        if not (self.may_send and self.outbox.has_room(now_s)):
-            return b""
-        urgent = self._clock.due(now_s) + self.commands.due(now_s)
-        if now_s - self._heartbeat_sent_s >= _HEARTBEAT_PERIOD_S:
-            self._heartbeat_sent_s = now_s
-            urgent.append(outgoing.heartbeat())
-        if command := self.streams.next_request(now_s):
-            urgent.append(command.message(self.system, self.component))
-        elif request := self._parameters.next_request(self.system, self.component, now_s):
-            urgent.append(request)
-        return self.outbox.flush(urgent, now_s)
-
-    def problem(self, now_s: float) -> str | None:
-        """The first reason not to fly on this link, causes before their effects."""
-        if not self.may_send:
-            return "the vehicle was already armed: nothing is sent to it until it has landed and disarmed"
-        if self._baud < self._needed_baud:
-            return (
-                f"{self._baud} baud is too slow, at least {self._needed_baud} needed: set both ends to 921600"
-            )
-        if now_s - self._clock.answered_s > _ANSWER_LASTS_S:
-            return (
-                "the autopilot is heard but does not answer: "
-                "if this lasts, check the wire from the companion's TX to its RX"
-            )
-        if self._clock.round_trip_s > MAX_ROUND_TRIP_S:
-            return (
-                f"the clocks cannot be synchronised: replies take {self._clock.round_trip_s * 1000:.0f} ms, "
-                f"at most {MAX_ROUND_TRIP_S * 1000:.0f} ms allowed. Use a direct serial cable"
-            )
-        if not self._clock.synchronised:
-            return "synchronising with the autopilot's clock"
-        if problem := self.streams.problem(now_s):
-            return problem
-        if now_s - self.telemetry.attitude_s > telemetry.MAX_AGE_S:
-            return (
-                f"no valid attitude newer than {telemetry.MAX_AGE_S} s: "
-                "if this lasts, check the cable and the companion's CPU load"
-            )
-        return self._parameter_problem()
-
-    def _parameter_problem(self) -> str | None:
-        problems = []
-        for requirement in self._requirements:
-            if problem := requirement.problem(self._parameters.values):
-                names = requirement.names
-                if self._parameters.values.keys().isdisjoint(names) and not all(
-                    map(self._parameters.unanswered, names)
-                ):
-                    return f"reading {' or '.join(names)} from the autopilot"
-                problems.append(problem)
-        return "; ".join(problems) or None
 
     def _on_heartbeat(self, heartbeat: Message, now_s: float) -> None:
         previous_name = self.mode_name
@@ -142,7 +192,10 @@ class Autopilot:
         self.mode, self.mode_name = self.firmware.mode(heartbeat.custom_mode)
         self.may_send |= not self.armed
         self.commands.on_heartbeat(self.mode, self.armed)
+        if self.armed:
+            self._parameters.cancel_writes("the vehicle is armed")
         if self.mode_name != previous_name and self.mode is not Mode.COMPANION:
+            self._priming.stop()
             # A retry would now overrule the pilot or a failsafe.
             goals = (Goal.CONTROL, Goal.ARM) if self.mode is Mode.LAND else tuple(Goal)
             self.commands.cancel(f"the mode changed to {self.mode_name}", *goals)
@@ -150,10 +203,8 @@ class Autopilot:
     def _watch_uptime(self, message_id: int, uptime_s: float, now_s: float) -> None:
         if uptime_s < self._uptime_s.get(message_id, -math.inf) - _REBOOT_STEP_S:
             self.reboots += 1
-            self.commands.cancel("the autopilot rebooted", *Goal)
+            self.cancel("the autopilot rebooted")
             self.outbox.put_setpoint(None, now_s)
-            self.streams = Streams(self.firmware.streams)
-            self._clock = Clock()
             self._parameters.forget()
-            self._uptime_s.clear()
+            self._begin()
         self._uptime_s[message_id] = uptime_s

@@ -2,12 +2,15 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 
+from firmware_bridge.values import Finding, Level
 from firmware_bridge.wire import Message, mavlink
 
 REQUEST_PERIOD_S = 0.1
 MAX_ROUND_TRIP_S = 0.06
 _MIN_REPLIES = 5
+_ANSWER_LASTS_S = 2.0
 _MAX_DRIFT = 500e-6  # between the two clocks; crystals are ten times better
 _POLL_S = 0.01  # a reply can lie this long in the port before we read it
 _DIRECT_LATENCY_S = 0.001  # of a request on a plain wire
@@ -31,6 +34,7 @@ class Clock:
     def __init__(self) -> None:
         self.answered_s = -math.inf
         self._asked_s = -math.inf
+        self._first_asked_s = math.inf
         self._unanswered_ns: deque[int] = deque(maxlen=20)
         self._replies = 0
         self._lowest_s = -math.inf
@@ -49,10 +53,35 @@ class Clock:
     def local_s(self, autopilot_s: float) -> float | None:
         return None if self._offset_s is None else autopilot_s - self._offset_s
 
+    def findings(self, now_s: float) -> Iterator[Finding]:
+        answering = now_s - self.answered_s <= _ANSWER_LASTS_S
+        if answering:
+            yield Finding("answers", Level.OK, "the autopilot answers our requests")
+        else:
+            yield Finding(
+                "answers",
+                Level.FAIL if now_s - self._first_asked_s > _ANSWER_LASTS_S else Level.WAIT,
+                "the autopilot is heard but does not answer: "
+                "if this lasts, check the wire from the companion's TX to its RX",
+            )
+        found = f"replies take {self.round_trip_s * 1000:.0f} ms"
+        if answering and self.synchronised:
+            yield Finding("clock", Level.OK, f"synchronised: {found}")
+        elif answering and self._replies >= _MIN_REPLIES:
+            yield Finding(
+                "clock",
+                Level.FAIL,
+                f"the clocks cannot be synchronised: {found}, "
+                f"at most {MAX_ROUND_TRIP_S * 1000:.0f} ms allowed. Use a direct serial cable",
+            )
+        else:
+            yield Finding("clock", Level.WAIT, "synchronising with the autopilot's clock")
+
     def due(self, now_s: float) -> list[Message]:
         if now_s - self._asked_s < REQUEST_PERIOD_S:
             return []
         self._asked_s = now_s
+        self._first_asked_s = min(self._first_asked_s, now_s)
         self._unanswered_ns.append(_nanoseconds(now_s))
         return [mavlink.MAVLink_timesync_message(0, self._unanswered_ns[-1])]
 

@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from firmware_bridge.values import Mode, Outcome, Request
-from firmware_bridge.wire import COMPANION_COMPONENT, Message, mavlink
+from firmware_bridge.wire import COMPANION_COMPONENT, Message, mavlink, printable
 
 _ATTEMPTS = 3
 _RETRY_S = 0.5
@@ -67,10 +67,13 @@ class Commands:
         self._pending: dict[Goal, _Pending] = {}
         self._warnings: deque[tuple[float, str]] = deque(maxlen=8)
 
-    def start(self, goal: Goal, command: Command, now_s: float) -> Request:
-        """Asking again for what is on its way gives the same request; asking for the opposite ends it."""
+    def start(self, goal: Goal, command: Command, from_s: float) -> Request:
+        """Asking again for what is on its way gives the same request; asking for the opposite ends it.
+
+        Nothing is sent before `from_s`, and time-outs count from then.
+        """
         if goal not in self._pending:
-            pending = self._pending[goal] = _Pending(command, now_s, now_s + _ANSWER_WITHIN_S)
+            pending = self._pending[goal] = _Pending(command, from_s, from_s + _ANSWER_WITHIN_S)
             if old := self._pending.get(_OPPOSITE[goal]):
                 pending.replaces = old.attempts > 0
                 pending.skip_ack = pending.replaces and old.command.id == command.id and old.result is None
@@ -81,6 +84,11 @@ class Commands:
         for goal in goals:
             if goal in self._pending:
                 self._finish(goal, Outcome.REFUSED, f"{goal.value} cancelled: {why}")
+
+    def cancel_unsent(self, why: str, *goals: Goal) -> None:
+        self.cancel(
+            why, *(goal for goal in goals if goal in self._pending and not self._pending[goal].attempts)
+        )
 
     def on_heartbeat(self, mode: Mode, armed: bool) -> None:
         for goal, pending in list(self._pending.items()):
@@ -109,7 +117,7 @@ class Commands:
     def on_text(self, message: Message, now_s: float) -> None:
         if message.severity > mavlink.MAV_SEVERITY_WARNING:
             return
-        text = "".join(letter if letter.isprintable() else "?" for letter in message.text)
+        text = printable(message.text)
         if message.chunk_seq and self._warnings:
             text = self._warnings.pop()[1][:200] + text
         self._warnings.append((now_s, text))
@@ -133,7 +141,8 @@ class Commands:
             if (
                 pending.result is None
                 and pending.attempts < _ATTEMPTS
-                and pending.sent_s + _RETRY_S <= now_s <= pending.asked_s + _SEND_WITHIN_S
+                and pending.sent_s + _RETRY_S <= now_s
+                and pending.asked_s <= now_s <= pending.asked_s + _SEND_WITHIN_S
             ):
                 messages.append(pending.command.message(self._system, self._component, pending.attempts))
                 pending.skip_ack &= pending.attempts == 0

@@ -22,11 +22,13 @@ _UPLINK_HZ = {
 }
 
 
-def needed_baud(streams: Sequence[Stream]) -> int:
+def needed_baud(streams: Sequence[Stream], passive: bool) -> int:
     """The least that carries a flight's load in the busier direction."""
     up = sum(frame_bytes(message_id) * rate_hz for message_id, rate_hz in _UPLINK_HZ.items())
     down = sum(frame_bytes(stream.message_id) * stream.rate_hz for stream in streams)
-    return math.ceil((max(up, down) + _OTHER_BYTES_PER_S) * BITS_PER_BYTE / USABLE_SHARE)
+    return math.ceil(
+        ((down if passive else max(up, down)) + _OTHER_BYTES_PER_S) * BITS_PER_BYTE / USABLE_SHARE
+    )
 
 
 class Outbox:

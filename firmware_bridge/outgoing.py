@@ -68,6 +68,11 @@ def is_flyable(setpoint: Setpoint) -> bool:
     )
 
 
+def turn_rate_rps(setpoint: Setpoint) -> float:
+    """A flyable setpoint's turn about the downward vertical, limited."""
+    return -math.copysign(min(abs(setpoint.yaw_rate_rps), MAX_YAW_RATE_RPS), setpoint.yaw_rate_rps)
+
+
 def attitude_and_rates(setpoint: Setpoint) -> tuple[Quaternion, Vec3]:
     """A flyable setpoint's attitude, and the body rates of its turn about the vertical, both limited."""
     lean_rad = math.hypot(setpoint.roll_rad, setpoint.pitch_rad)
@@ -75,7 +80,7 @@ def attitude_and_rates(setpoint: Setpoint) -> tuple[Quaternion, Vec3]:
     attitude = _quaternion(
         *_flipped((setpoint.roll_rad * scale, setpoint.pitch_rad * scale, setpoint.yaw_rad))
     )
-    turn_rps = -math.copysign(min(abs(setpoint.yaw_rate_rps), MAX_YAW_RATE_RPS), setpoint.yaw_rate_rps)
+    turn_rps = turn_rate_rps(setpoint)
     forward, right, down = _body_axes(attitude)
     return attitude, (turn_rps * forward[2], turn_rps * right[2], turn_rps * down[2])
 

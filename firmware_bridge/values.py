@@ -64,7 +64,7 @@ class VehicleStatus:
     battery_v: float | None = None
     battery_fraction: float | None = None
     reboots: int = 0
-    # Set when the firmware wants real thrust (0 to 1) and not a climb rate: what it is configured to hover at.
+    # Set when the firmware wants real thrust (0 to 1) and not a climb rate: what it is set to hover at.
     hover_thrust: float | None = None
     range_limits_m: tuple[float, float] | None = None  # of a downward rangefinder heard in the last second
     radio_us: tuple[int, ...] = ()  # the pilot's channels, from channel 1; empty with no live radio

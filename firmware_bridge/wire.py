@@ -27,6 +27,11 @@ def frame_bytes(message_id: int) -> int:
     return _V2_HEADER_BYTES + int(mavlink.mavlink_map[message_id].unpacker.size) + _CRC_BYTES
 
 
+def printable(text: str) -> str:
+    """Text from the line, made fit for a terminal and a log."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def _frame_at(data: bytes, start: int) -> tuple[int, int]:
     """The message id (or why there is none) and the end of the frame that begins at a marker."""
     is_v2 = data[start] == _V2_MARKER

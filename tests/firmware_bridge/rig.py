@@ -15,6 +15,8 @@ SAFE_PARAMETERS = {
     "WPNAV_ACCEL_Z": 250,
     "PSC_JERK_Z": 20,
     "MAV_GCS_SYSID": 7,
+    "FS_THR_ENABLE": 3,
+    "FS_OPTIONS": 16,
 }
 
 
@@ -24,6 +26,9 @@ def frame(message, system=7, component=1, **options):
 
 def heartbeat(armed=False, mode=0, autopilot=3, vehicle=2):
     return mav.MAVLink_heartbeat_message(vehicle, autopilot, 129 if armed else 1, mode, 3, 3)
+
+
+GROUND_STATION = frame(heartbeat(autopilot=8, vehicle=6), 255, 190)
 
 
 def distance(time_ms, centimetres=150, orientation=25, quality=0):
@@ -105,6 +110,7 @@ class Rig:
             26: lambda: mav.MAVLink_scaled_imu_message(ms, 100, 200, -1000, 0, 0, 0, 0, 0, 0),
             29: lambda: mav.MAVLink_scaled_pressure_message(ms, 1001.29, 0, 2000),
             30: lambda: mav.MAVLink_attitude_message(ms, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
+            65: lambda: mav.MAVLink_rc_channels_message(ms, 8, *[1500] * 18, 255),
             132: lambda: distance(ms),
             245: lambda: mav.MAVLink_extended_sys_state_message(0, 2 if self.armed else 1),
         }[message_id]()

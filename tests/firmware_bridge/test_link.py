@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from firmware_bridge.autopilot import MESSAGE_IDS
 from firmware_bridge.link import Link
 from firmware_bridge.values import AttitudeSample, BaroSample, ImuSample, Mode, Outcome, RangeSample, Setpoint
-from tests.firmware_bridge.rig import Rig, distance, frame, heartbeat, mav
+from tests.firmware_bridge.rig import GROUND_STATION, Rig, distance, frame, heartbeat, mav
 
 HOVER = Setpoint(0, 0, 0, 0, 0)
-GROUND_STATION = frame(heartbeat(autopilot=8, vehicle=6), 255, 190)
 
 
 def test_becomes_ready_as_the_vehicles_companion():
@@ -84,7 +83,7 @@ def test_a_delayed_line_gives_no_samples_and_is_not_ready():
         (GROUND_STATION, "ground station"),
         (frame(heartbeat(vehicle=6), 255, 190), "ground station"),
         (frame(heartbeat(autopilot=8, vehicle=18), 7, 191), "echoes"),
-        (frame(heartbeat(autopilot=12)), "unsupported autopilot (PX4"),
+        (frame(heartbeat(autopilot=4)), "unsupported autopilot (OPENPILOT"),
         (frame(heartbeat(vehicle=10)), "GROUND_ROVER"),
     ],
 )
@@ -159,20 +158,20 @@ def test_a_poor_link_is_never_ready(baud, fault, diagnosis):
 @pytest.mark.parametrize(
     ("name", "value", "remedy"),
     [
-        ("GUID_OPTIONS", 9, "clear bit 3"),
-        ("GUID_TIMEOUT", 3, "at most 1"),
+        ("GUID_OPTIONS", 9, "set it to 1 "),
+        ("GUID_TIMEOUT", 3, "set it to 0.5"),
         ("FS_GCS_ENABLE", 1, "set it to 5"),
-        ("FS_GCS_TIMEOUT", 5, "at most 3"),
+        ("FS_GCS_TIMEOUT", 5, "set it to 2"),
         ("MAV_GCS_SYSID", 255, "set it to 7"),
-        ("WPNAV_SPEED_DN", 0, "above 0"),
-        ("FS_GCS_TIMEOUT", None, "at most 3"),
-        ("GUID_OPTIONS", math.nan, "clear bit 3"),
+        ("WPNAV_SPEED_DN", 0, "set it to 150"),
+        ("FS_GCS_TIMEOUT", None, "set it to 2"),
+        ("GUID_OPTIONS", math.nan, "set it to 0 "),
     ],
 )
 def test_an_unsafe_parameter_is_named_until_it_is_put_right(name, value, remedy):
     rig = Rig(**{name: value})
     rig.run(2.5)
-    found = f"has not reported {name}" if value is None or math.isnan(value) else f"{name} is {value}:"
+    found = f"has not reported {name}" if value is None or math.isnan(value) else f"{name} is {value}"
     assert found in rig.link.status.not_ready and remedy in rig.link.status.not_ready
     assert found in rig.link.arm(rig.now_s).reason
     rig.parameters = Rig().parameters

@@ -26,6 +26,7 @@ from tools.bench.autopilot.board import (
     FORCE,
     MOTORS_OFF,
     PILOT_DESCENT_MPS,
+    TRY_LATER,
     UNSUPPORTED,
     Autopilot,
     Controller,
@@ -208,6 +209,7 @@ class ArduCopter(Autopilot):
             mavlink.MAV_CMD_DO_SET_MODE: self._set_mode,
             mavlink.MAV_CMD_COMPONENT_ARM_DISARM: self._arm_or_disarm,
             mavlink.MAV_CMD_NAV_LAND: lambda _: ACCEPTED if self._enter(Mode.LAND) else FAILED,
+            mavlink.MAV_CMD_RUN_PREARM_CHECKS: self._run_pre_arm_checks,
         }
 
     def _on_sign_of_life(self, message: Message) -> None:
@@ -237,6 +239,13 @@ class ArduCopter(Autopilot):
             return FAILED
         if self.armed:
             self._disarm()
+        return ACCEPTED
+
+    def _run_pre_arm_checks(self, _: Message) -> int:
+        if self.armed:
+            return TRY_LATER
+        if failure := self._pre_arm_failure():
+            self._say(mavlink.MAV_SEVERITY_CRITICAL, failure)
         return ACCEPTED
 
     def _arm(self, forced: bool) -> int:
