@@ -45,11 +45,18 @@ class VehicleSettings(Table, frozen=True):
 
 
 class MissionSettings(Table, frozen=True):
+    kind: Literal["search", "hover", "record"] = "search"  # "record" only listens while the pilot flies
     keep_following: bool = False
+    hover_s: Annotated[float, Meta(ge=1, le=600)] = 10.0
 
 
 class OperatorSettings(Table, frozen=True):
     socket: str = str(DEFAULT_SOCKET)
+    start_channel: Annotated[int, Meta(ge=5, le=18)] | None = None  # of the radio; 1 to 4 are the sticks
+
+
+class RecordingSettings(Table, frozen=True):
+    folder: Annotated[str, Meta(min_length=1)] = "logs"
 
 
 class Config(Table, frozen=True):
@@ -62,6 +69,7 @@ class Config(Table, frozen=True):
     control: ControlSettings = ControlSettings()
     guard: GuardSettings = GuardSettings()
     operator: OperatorSettings = OperatorSettings()
+    recording: RecordingSettings = RecordingSettings()
 
 
 @dataclass(frozen=True)

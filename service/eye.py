@@ -1,5 +1,6 @@
 """One camera's share of the work: decides whether a frame is wanted, and turns it into news."""
 
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,9 @@ from typing import Generic, Protocol, TypeVar
 
 from service.perception.camera import Frame, Image
 from service.perception.history import History
+
+_INSPECT_S = 0.13  # a frame is checked this often even when none is wanted
+_DARK_GREY = 12.0
 
 Result_co = TypeVar("Result_co", covariant=True)
 
@@ -24,23 +28,31 @@ class Glance(Generic[Result_co]):
     camera: str
     stamp_s: float
     result: Result_co | None
+    flaw: str | None = None  # what is wrong with the picture, and the remedy
 
 
 class Eye(Generic[Result_co]):
-    def __init__(self, name: str, vision: Vision[Result_co]) -> None:
-        self.name, self._vision = name, vision
+    def __init__(self, name: str, vision: Vision[Result_co], shaded_at_rest: bool) -> None:
+        self.name, self._vision, self._shaded_at_rest = name, vision, shaded_at_rest
         self._fingerprint: int | None = None
-        self._frozen = False
+        self._inspected_s = -math.inf
+        self._flaw: str | None = None
 
-    def look(
-        self, stamp_s: float, picture: Callable[[], Image], history: History
-    ) -> Glance[Result_co] | None:
-        """None for a frame that repeats the last one: a working sensor's noise never does."""
-        if not (self._frozen or self._vision.wants(stamp_s, history)):
-            return Glance(self.name, stamp_s, None)
-        image = picture()
-        fingerprint = zlib.crc32(image[::16].tobytes())
-        self._frozen, self._fingerprint = fingerprint == self._fingerprint, fingerprint
-        if self._frozen:
-            return None
-        return Glance(self.name, stamp_s, self._vision.process(Frame(stamp_s, image), history))
+    def look(self, stamp_s: float, picture: Callable[[], Image], history: History) -> Glance[Result_co]:
+        wanted, result = self._vision.wants(stamp_s, history), None
+        if wanted or stamp_s - self._inspected_s >= _INSPECT_S:
+            image = picture()
+            self._inspected_s, self._flaw = stamp_s, self._inspect(image, wanted or not self._shaded_at_rest)
+            if wanted and not self._flaw:
+                result = self._vision.process(Frame(stamp_s, image), history)
+        return Glance(self.name, stamp_s, result, self._flaw)
+
+    def _inspect(self, image: Image, needs_light: bool) -> str | None:
+        rows = image[::16].copy()
+        before, self._fingerprint = self._fingerprint, zlib.crc32(rows.data)
+        if (grey := rows.mean()) < _DARK_GREY:
+            remedy = "uncover the lens, add light or lengthen the exposure"
+            return f"the picture is dark (mean {grey:.0f} of 255): {remedy}" if needs_light else None
+        if self._fingerprint == before:  # a working sensor's noise never repeats
+            return "it repeats one frame: reconnect it"
+        return None

@@ -11,17 +11,20 @@ from service.config import Setup
 from service.control.guard import Guard
 from service.control.loops import Loops
 from service.eye import Eye, Glance
-from service.orders import Order, Status
+from service.orders import Order, Preflight, Status
 from service.perception.down import DownResult, DownVision
 from service.perception.estimate import Estimate
 from service.perception.estimator import Estimator
 from service.perception.front import FrontVision
 from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, NewFlight, Stepper, StepReport
+from service.supervision import preflight
+from service.supervision.health import Equipment, Health
 from service.supervision.mission import Mission
-from service.supervision.monitor import MAX_POSITION_SIGMA_M, Health, why_not_ready
+from service.supervision.monitor import MAX_POSITION_SIGMA_M
 from service.supervision.phase import Phase
 from service.supervision.sortie import Briefing
+from service.supervision.switch import StartSwitch
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ _MAX_DT_S = 0.05  # a stalled loop does not get one huge integration step
 _ODOMETRY_PERIOD_S = 1 / 30
 _JUMP_M = 0.1  # a correction this large is flagged to the autopilot as a reset
 
-News = Glance[DownResult | LandmarkView | None] | Decision
+News = Glance[DownResult | LandmarkView | None] | Decision | Equipment
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +54,8 @@ class Workers:
     def of(cls, setup: Setup) -> "Workers":
         scenario, down, front = setup.scenario, setup.down_camera, setup.front_camera
         return cls(
-            Eye("down", DownVision(down, scenario)),
-            Eye("front", FrontVision(front, scenario)),
+            Eye("down", DownVision(down, scenario), shaded_at_rest=True),
+            Eye("front", FrontVision(front, scenario), shaded_at_rest=False),
             Stepper(setup.config.planner, scenario, down, front, setup.clearance_m),
         )
 
@@ -60,11 +63,14 @@ class Workers:
 class Flight:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._link = Link(setup.config.link.baud)
+        self._link = Link(setup.config.link.baud, passive=setup.config.mission.kind == "record")
         self._guard = Guard(setup.config.guard, setup.scenario, setup.config.vehicle.radius_m)
         self._loops: Loops | None = None
-        self._frames_s = {"down": -math.inf, "front": -math.inf}
-        self._health = Health(-math.inf, self._link.status, None, -math.inf, -math.inf)
+        self._glances: dict[str, Glance[object]] = {}
+        self._equipment: Equipment | None = None
+        self._health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None)
+        channel = setup.config.operator.start_channel
+        self._switch = StartSwitch(channel) if channel else None
         self._odometry_s = -math.inf
         self._resets = 0
         self._new_flight: NewFlight | None = None
@@ -72,20 +78,22 @@ class Flight:
         self._place_on_start()
 
     def tick(self, now_s: float, received: bytes, news: Iterable[News]) -> Output:
-        dt_s = min(now_s - self._health.now_s, _MAX_DT_S)
+        stalled_s = now_s - self._health.now_s
+        dt_s = min(stalled_s, _MAX_DT_S)
         for sample in self._link.receive(received, now_s):
             self.estimator.add(sample)
         for item in news:
             self._take(item)
         self.estimator.set_grounded(not self._link.status.armed)
         estimate = self.estimator.estimate(now_s)
-        self._health = Health(
-            now_s, self._link.status, estimate, self._frames_s["down"], self._frames_s["front"]
-        )
+        self._health = Health(now_s, stalled_s, self._link.status, estimate, self._glances, self._equipment)
+        self._heed_switch(now_s)
 
         wanted = self.mission.update(self._health, dt_s)
         if wanted and estimate:
-            self._loops = self._loops or Loops(self._setup.config.control, estimate)
+            self._loops = self._loops or Loops(
+                self._setup.config.control, estimate, self._link.status.hover_thrust
+            )
             self._link.send_setpoint(
                 self._loops.update(self._guard.restrict(wanted, estimate), estimate, dt_s), now_s
             )
@@ -113,15 +121,31 @@ class Flight:
                 return self.mission.hold(self._health)
             case "land":
                 return self.mission.land(self._health)
-            case "status":
+            case "fix":
+                return self._fix_parameters()
+            case "status" | "check":
                 return None
+
+    def ignore_switch(self) -> None:
+        self._switch = None
+
+    def preflight(self) -> Preflight:
+        link, fixes = self._link, self._link.parameter_fixes()
+        return Preflight(
+            findings=[*link.findings(), *preflight.findings(self._setup, self._health)],
+            fixes=fixes,
+            fix_file=link.parameter_file(fixes) if fixes else "",
+            backup_file=link.parameter_file({name: link.parameters.values[name] for name in fixes})
+            if fixes
+            else "",
+        )
 
     def status(self) -> Status:
         vehicle, estimate, sortie = self._health.vehicle, self._health.estimate, self.mission.sortie
         hunt = sortie.hunt if sortie else None
         return Status(
             phase=self.mission.phase,
-            not_ready=why_not_ready(self._health) if self.mission.phase is Phase.WAIT else None,
+            not_ready=self.mission.why_not_ready(self._health) if self.mission.phase is Phase.WAIT else None,
             problem=self.mission.problem,
             faults=sorted(fault.value for fault in sortie.supervisor.faults) if sortie else [],
             firmware=vehicle.firmware,
@@ -137,6 +161,18 @@ class Flight:
             missed_deadlines=hunt.missed_deadlines if hunt else 0,
         )
 
+    def _heed_switch(self, now_s: float) -> None:
+        order = self._switch.order(self._link.status.radio_us, now_s) if self._switch else None
+        if order and (refusal := self.obey(order)) and order.verb == "start":
+            self._announce(f"not started: {refusal}", True)
+
+    def _fix_parameters(self) -> str | None:
+        if self.mission.phase is not Phase.WAIT:
+            return f"parameters are only changed on the ground (phase: {self.mission.phase})"
+        fixes = self._link.parameter_fixes().items()
+        requests = [self._link.set_parameter(name, value, self._health.now_s) for name, value in fixes]
+        return next((request.reason for request in requests if request.reason), None)
+
     def _place_on_start(self) -> None:
         """The vehicle may have been carried about since it last flew, so nothing older is kept."""
         self.estimator = Estimator(self._setup.scenario, self._setup.config.vehicle.rest_height_m)
@@ -150,7 +186,10 @@ class Flight:
             if sortie and sortie.hunt and self._health.estimate:
                 sortie.hunt.obey(news, self._health.estimate)
             return
-        self._frames_s[news.camera] = news.stamp_s
+        if isinstance(news, Equipment):
+            self._equipment = news
+            return
+        self._glances[news.camera] = news
         if news.stamp_s < self._placed_s:
             return
         if isinstance(news.result, LandmarkView):

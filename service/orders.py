@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from firmware_bridge.values import Finding
+
 
 class Order(Struct, frozen=True, forbid_unknown_fields=True):
-    verb: Literal["start", "hold", "land", "status"]
+    verb: Literal["start", "hold", "land", "status", "check", "fix"]
     on_mark: bool = False  # the operator's word that the vehicle has been put back on the start
 
 
@@ -27,11 +29,19 @@ class Status(Struct, frozen=True):
     sightings: int
     missed_deadlines: int
     # Known only to a daemon that runs in real time.
-    device_problems: list[str] = []
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None
+
+
+class Preflight(Struct, frozen=True):
+    findings: list[Finding]
+    fixes: dict[str, float]  # the autopilot's parameters that `fix` would set
+    # Both in the format of the firmware's ground station; empty with nothing to fix.
+    fix_file: str
+    backup_file: str
 
 
 class Reply(Struct, frozen=True):
     refusal: str | None
     status: Status
+    preflight: Preflight | None = None  # the answer to `check`

@@ -8,7 +8,7 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -19,8 +19,9 @@ from firmware_bridge.port import SerialPort
 from service.config import Setup
 from service.flight import TICK_S, Flight, News, Workers
 from service.orders import Order, Reply
+from service.runtime.equipment import EquipmentThread
 from service.runtime.metronome import Metronome
-from service.runtime.operator import OperatorServer
+from service.runtime.operator import serving
 from service.runtime.workers import CameraThread, PlannerThread
 from service.supervision.phase import Phase
 
@@ -48,8 +49,10 @@ class Daemon:
                 (workers.front, config.cameras.front, setup.front_camera),
             )
         ]
-        self._server = OperatorServer(setup.folder / config.operator.socket, self._answer)
+        self._socket = setup.folder / config.operator.socket
         self._port = SerialPort(str(setup.folder / config.link.device), config.link.baud)
+        folder = setup.folder / config.recording.folder
+        self._equipment = EquipmentThread(self._port, self._cameras, folder, self._news.put)
         self._stopping = False
 
     def run(self) -> None:
@@ -57,34 +60,45 @@ class Daemon:
 
         Control has the main thread, so an error in it ends the process, and the heartbeats with it.
         """
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # SIGHUP: our terminal has gone
             signal.signal(number, self._stop)
-        signal.signal(signal.SIGHUP, self._stop)  # the terminal or SSH session that started us has gone
-        sys.setswitchinterval(_GIL_SWITCH_S)
-        cv2.setNumThreads(1)
-        gc.freeze()  # a full collection of everything imported would stall control
-        with self._server, contextlib.closing(self._port), self._threads():
-            log.info("waiting for `tiercel start` on %s", self._server.server_address)
+        with serving(self._socket, self._answer), self._devices():
+            log.info("waiting for `tiercel start` on %s", self._socket)
             self._control()
 
     @contextlib.contextmanager
-    def _threads(self) -> Iterator[None]:
-        workers: list[CameraThread | PlannerThread] = [*self._cameras, self._planner]
+    def inspection(self) -> Iterator[Callable[[Order], Reply]]:
+        """Runs in the background, taking orders only from the caller: no socket, and no start switch."""
+        self._flight.ignore_switch()
+        with self._devices():
+            control = threading.Thread(target=self._control, name="control", daemon=True)
+            control.start()
+            try:
+                yield self._answer
+            finally:
+                self._stopping = True
+                control.join()
+
+    @contextlib.contextmanager
+    def _devices(self) -> Iterator[None]:
+        sys.setswitchinterval(_GIL_SWITCH_S)
+        cv2.setNumThreads(1)
+        gc.freeze()  # a full collection of everything imported would stall control
+        workers: list[CameraThread | PlannerThread | EquipmentThread]
+        workers = [*self._cameras, self._planner, self._equipment]
         for worker in workers:
             worker.start()
-        threading.Thread(target=self._server.serve_forever, args=(0.2,), name="operator", daemon=True).start()
         try:
             yield
         finally:
+            self._port.close()
             for worker in workers:
                 worker.stop()
-            self._server.shutdown()
             for worker in workers:
                 worker.join(_JOIN_S)
 
     def _control(self) -> None:
         flight, port, metronome = self._flight, self._port, Metronome(TICK_S)
-        port_problem = None
         while not self._stopping or flight.mission.phase not in (Phase.WAIT, Phase.LET_GO):
             now_s = metronome.wait()
             output = flight.tick(now_s, port.read(now_s), _drain(self._news))
@@ -97,21 +111,16 @@ class Daemon:
                     reply.set_result(self._obey(order, metronome))
             if self._stopping:
                 flight.obey(Order("land"))
-            if port.problem and port.problem != port_problem:
-                log.warning("%s", port.problem)
-            port_problem = port.problem
 
     def _obey(self, order: Order, metronome: Metronome) -> Reply:
         closed = self._stopping and order.verb != "status"
         refusal = "the daemon is shutting down" if closed else self._flight.obey(order)
-        problems = [self._port.problem, *(camera.problem for camera in self._cameras)]
         status = replace(
             self._flight.status(),
-            device_problems=[problem for problem in problems if problem],
             control_late_p99_ms=metronome.late_p99_ms(),
             peak_rss_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         )
-        return Reply(refusal, status)
+        return Reply(refusal, status, self._flight.preflight() if order.verb == "check" else None)
 
     def _answer(self, order: Order) -> Reply:
         """Runs in the socket's thread. An order that control does not take in time is withdrawn."""

@@ -3,7 +3,8 @@
 import contextlib
 import socket
 import socketserver
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ MAX_ORDER_BYTES = 4096
 TIMEOUT_S = 3.0
 
 
-class OperatorServer(socketserver.ThreadingUnixStreamServer):
+class _Server(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
     def __init__(self, path: Path, answer: Callable[[Order], Reply]) -> None:
@@ -40,9 +41,19 @@ class OperatorServer(socketserver.ThreadingUnixStreamServer):
         self._path.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def serving(path: Path, answer: Callable[[Order], Reply]) -> Iterator[None]:
+    with _Server(path, answer) as server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), name="operator", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
 class _Handler(socketserver.StreamRequestHandler):
     timeout = TIMEOUT_S
-    server: OperatorServer
+    server: _Server
 
     def handle(self) -> None:
         with contextlib.suppress(OSError):  # the client has gone, or never spoke
@@ -56,15 +67,20 @@ class _Handler(socketserver.StreamRequestHandler):
 
 
 def _remove_if_abandoned(path: Path) -> None:
-    if not path.is_socket():
-        return
+    if is_served(path):
+        raise BadInputError(f"operator.socket is '{path}', where another tiercel daemon is running")
+    if path.is_socket():
+        path.unlink()
+
+
+def is_served(path: Path) -> bool:
+    """A socket that this user may not open counts as in use."""
     with socket.socket(socket.AF_UNIX) as probe:
         try:
             probe.connect(str(path))
-        except ConnectionRefusedError:
-            path.unlink()
-        else:
-            raise BadInputError(f"operator.socket is '{path}', where another tiercel daemon is running")
+        except OSError as error:
+            return isinstance(error, PermissionError)
+    return True
 
 
 def ask(path: Path, order: Order) -> Reply:

@@ -36,6 +36,7 @@ class CameraThread(threading.Thread):
         tell: Callable[[News], None],
     ) -> None:
         super().__init__(name=f"{eye.name} camera", daemon=True)
+        self.camera = eye.name
         self._eye, self._settings, self._lens, self._folder = eye, settings, lens, folder
         self._history, self._tell = history, tell
         self._stopping = threading.Event()
@@ -49,8 +50,8 @@ class CameraThread(threading.Thread):
             try:
                 self._watch()
             except Exception as error:  # whatever it was, the supervisor sees a stale camera meanwhile
-                if (problem := f"{self.name}: {error}") != self.problem:
-                    log.warning("%s", problem, exc_info=not isinstance(error, OSError))
+                if (problem := str(error)) != self.problem:
+                    log.warning("%s: %s", self.name, problem, exc_info=not isinstance(error, OSError))
                 self.problem = problem
                 self._stopping.wait(_REOPEN_S)
 
@@ -59,8 +60,7 @@ class CameraThread(threading.Thread):
             while not self._stopping.is_set():
                 if frame := source.read(_READ_TIMEOUT_S):
                     self.problem = None
-                    if glance := self._eye.look(frame.stamp_s, lambda: frame.image, self._history()):
-                        self._tell(glance)
+                    self._tell(self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
 
     def _open(self) -> CommandSource | PipeSource | V4l2Source:
         settings = self._settings

@@ -27,14 +27,19 @@ class Fault(enum.Enum):
 
     MODE_CHANGED = "pilot or failsafe changed the mode"
     AUTOPILOT_REBOOTED = "autopilot rebooted"
+    CONTROL_STALLED = "the control loop stalled"
     LINK_LOST = "autopilot link lost"
+    LINK_LAGS = "autopilot link is too slow to fly on"
     LINK_SLOW = "autopilot data is late"
     VELOCITY_UNKNOWN = "velocity unknown"
     POSITION_UNSURE = "position too uncertain"
+    FLOOR_BLANK = "no floor texture: add light or a pattern"
     FLOW_LOST = "no optical flow"
+    FLOW_GONE = "optical flow did not return"
     RANGE_LOST = "no range reading"
-    DOWN_CAMERA_STALE = "no frames from the down camera"
-    FRONT_CAMERA_STALE = "no frames from the front camera"
+    RANGE_GONE = "range did not return"
+    DOWN_CAMERA_FAILED = "down camera is silent, frozen or dark"
+    FRONT_CAMERA_FAILED = "front camera is silent, frozen or dark"
     PLANNER_SILENT = "no action from the planner"
     BATTERY_LOW = "battery low"
     BATTERY_CRITICAL = "battery critical"
@@ -51,17 +56,22 @@ class Rule:
 RULES = {
     Fault.MODE_CHANGED: Rule(Response.LET_GO, Until.DISARMED),
     Fault.AUTOPILOT_REBOOTED: Rule(Response.LET_GO, Until.DISARMED),
+    Fault.CONTROL_STALLED: Rule(Response.LET_GO, Until.DISARMED),
     Fault.LINK_LOST: Rule(Response.LET_GO, Until.DISARMED),
+    Fault.LINK_LAGS: Rule(Response.LET_GO, Until.DISARMED),
     Fault.VELOCITY_UNKNOWN: Rule(Response.DESCEND, Until.DISARMED),
     Fault.POSITION_UNSURE: Rule(Response.LAND, Until.DISARMED),
+    Fault.FLOOR_BLANK: Rule(Response.LAND, Until.DISARMED),
+    Fault.FLOW_GONE: Rule(Response.LAND, Until.DISARMED),
+    Fault.RANGE_GONE: Rule(Response.LAND, Until.DISARMED),
     Fault.BATTERY_CRITICAL: Rule(Response.LAND, Until.DISARMED),
     Fault.HELD_TOO_LONG: Rule(Response.LAND, Until.DISARMED),
     Fault.NO_PROGRESS: Rule(Response.LAND, Until.DISARMED),
     Fault.LINK_SLOW: Rule(Response.HOLD, Until.CLEARED),
     Fault.FLOW_LOST: Rule(Response.HOLD, Until.CLEARED),
     Fault.RANGE_LOST: Rule(Response.HOLD, Until.CLEARED),
-    Fault.DOWN_CAMERA_STALE: Rule(Response.HOLD, Until.CLEARED),
-    Fault.FRONT_CAMERA_STALE: Rule(Response.HOLD, Until.CLEARED),
+    Fault.DOWN_CAMERA_FAILED: Rule(Response.HOLD, Until.CLEARED),
+    Fault.FRONT_CAMERA_FAILED: Rule(Response.HOLD, Until.CLEARED),
     Fault.PLANNER_SILENT: Rule(Response.HOLD, Until.CLEARED),
     Fault.BATTERY_LOW: Rule(Response.RETURN, Until.DISARMED),
 }

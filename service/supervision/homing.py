@@ -13,7 +13,10 @@ _STUCK_S = 8.0  # without getting any nearer
 
 
 class Homing:
-    def __init__(self, scenario: Scenario, routes: Routes, speed_mps: float, estimate: Estimate) -> None:
+    def __init__(
+        self, scenario: Scenario, routes: Routes, speed_mps: float, sigmas: float, estimate: Estimate
+    ) -> None:
+        self._sigmas = sigmas
         self._start, self._speed_mps = scenario.start, speed_mps
         self._way = routes.way_home(estimate.position_m)
         self._next = 0
@@ -36,4 +39,6 @@ class Homing:
         return self._stalled_s > _STUCK_S
 
     def _distance_m(self, estimate: Estimate) -> float:
-        return math.dist(self._way[self._next, :2], estimate.position_m[:2])
+        """Less the margin that the guard adds for doubt, which could put a waypoint out of reach."""
+        doubt_m = self._sigmas * max(estimate.position_sigma_m[:2])
+        return math.dist(self._way[self._next, :2], estimate.position_m[:2]) - doubt_m

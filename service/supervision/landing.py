@@ -32,7 +32,7 @@ class Landing:
 
     def motion(self, estimate: Estimate, sightings: list[Sighting], blind: bool) -> Motion:
         now_s, height_m = estimate.time_s, estimate.position_m[2]
-        if height_m < BLIND_BELOW_M and not self._committed:
+        if height_m - 2 * estimate.position_sigma_m[2] < BLIND_BELOW_M and not self._committed:
             self._committed, self._deadline_s = True, now_s
         speed_mps = _FAST_MPS if height_m > _SLOW_BELOW_M and not self._committed else _TOUCHDOWN_MPS
         if self._committed or blind:

@@ -8,8 +8,9 @@ from firmware_bridge.values import Mode, Outcome, Request
 from service.control.motion import Motion
 from service.perception.estimate import Estimate
 from service.supervision.faults import Fault, Response
-from service.supervision.monitor import Health, why_not_ready
+from service.supervision.health import Health
 from service.supervision.phase import Phase
+from service.supervision.preflight import why_not_ready
 from service.supervision.sortie import Briefing, Sortie
 
 _SETTLE_S = 1.0  # for the estimator to learn its biases before anything moves
@@ -41,6 +42,11 @@ class Mission:
         asking = self._land_request is not None and self._land_request.outcome is Outcome.PENDING
         return self.phase is Phase.LET_GO and self._link.status.mode is Mode.COMPANION and not asking
 
+    def why_not_ready(self, health: Health) -> str | None:
+        if self._briefing.setup.config.mission.kind == "record":
+            return "mission.kind is 'record', in which only the pilot flies"
+        return why_not_ready(self._briefing.setup, health)
+
     def start(self, health: Health, on_mark: bool) -> str | None:
         """This, `hold` and `land` return the reason when they refuse."""
         if self.in_control and self.sortie and self.sortie.held:
@@ -48,7 +54,7 @@ class Mission:
             return None
         if self.phase is not Phase.WAIT:
             return f"the vehicle is not waiting on the ground (phase: {self.phase})"
-        if reason := why_not_ready(health):
+        if reason := self.why_not_ready(health):
             return reason
         if self._off_mark and not on_mark:
             return "the vehicle has flown; put it back on the start, facing the right way, and add --on-mark"
@@ -105,7 +111,7 @@ class Mission:
                 self._give_up(Fault.MODE_CHANGED.value)
         elif self._cancelled:
             self._give_up("cancelled by the operator")
-        elif waited_s > _SETTLE_S and (reason := why_not_ready(health)):
+        elif waited_s > _SETTLE_S and (reason := self.why_not_ready(health)):
             self._give_up(reason)
         elif self._mode_request is None:
             self._mode_request = self._link.request_control(health.now_s)

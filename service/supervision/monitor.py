@@ -1,83 +1,75 @@
 """Notices faults. What they lead to is in `faults.py`. Every limit is written so that NaN fails it."""
 
 import math
-from dataclasses import dataclass
 
 from firmware_bridge.values import Mode, VehicleStatus
 from service.control.motion import BLIND_BELOW_M
 from service.perception.estimate import Estimate
 from service.supervision.faults import Fault
+from service.supervision.health import Health
 
-LINK_SLOW_S = 0.2
-LINK_LOST_S = 0.6
+STALL_S = 0.4  # the firmware's failsafe may have begun, and PX4 would leave it if setpoints came back
+LINK_SLOW_S = 0.15
+LINK_LOST_S = 0.4
+LINK_LAG_S = 0.075  # on average; the loops oscillate on data older than this
 HEARTBEAT_LOST_S = 2.5
 CAMERA_STALE_S = 0.3
-FLOW_LOST_S = 1.5
+FLOW_LOST_S = 1.2
+FLOW_GONE_S = 2.5  # waiting longer would spend the seconds for which inertia can still steer a landing
 RANGE_LOST_S = 1.5
-MAX_VELOCITY_SIGMA_MPS = 0.4
+RANGE_GONE_S = 4.0
+MAX_VELOCITY_SIGMA_MPS = 0.6
 MAX_POSITION_SIGMA_M = 0.6
 BATTERY_LOW = 0.25
 BATTERY_CRITICAL = 0.12
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    """All that faults are judged on."""
-
-    now_s: float
-    vehicle: VehicleStatus
-    estimate: Estimate | None
-    down_frame_s: float
-    front_frame_s: float
-
-
-def why_not_ready(health: Health) -> str | None:
-    """The first reason not to arm."""
-    vehicle = health.vehicle
-    if vehicle.not_ready:
-        return vehicle.not_ready
-    if vehicle.armed:
-        return "the vehicle is already armed; land and disarm it first"
-    if health.estimate is None:
-        return "no attitude from the autopilot yet"
-    return min((fault.value for fault in _equipment_faults(health)), default=None)
+_LAG_MEMORY_S = 0.7
+_FIRST_HOVER_S = 1.5  # above the blind zone, for flow and range to begin
 
 
 class Monitor:
     """Watches one flight."""
 
-    def __init__(self, vehicle: VehicleStatus) -> None:
-        self._reboots = vehicle.reboots
-        self._blind_s = -math.inf  # when the vehicle was last too low for flow and range
+    def __init__(self, vehicle: VehicleStatus, now_s: float) -> None:
+        self._reboots, self._began_s = vehicle.reboots, now_s
+        self._blind_s = now_s  # when the vehicle was last too low for flow and range
+        self._lag_s = 0.0
 
-    def faults(self, health: Health, estimate: Estimate) -> set[Fault]:
+    def faults(self, health: Health, estimate: Estimate, dt_s: float) -> set[Fault]:
         now_s, vehicle = health.now_s, health.vehicle
-        if estimate.position_m[2] < BLIND_BELOW_M:
-            self._blind_s = now_s
-        sensing = now_s - self._blind_s > FLOW_LOST_S
+        age_s = now_s - vehicle.attitude_s
+        self._lag_s += (min(age_s, LINK_SLOW_S) - self._lag_s) * dt_s / _LAG_MEMORY_S
+        battery = 1.0 if vehicle.battery_fraction is None else vehicle.battery_fraction
         sound = {
             Fault.MODE_CHANGED: vehicle.mode is Mode.COMPANION,
             Fault.AUTOPILOT_REBOOTED: vehicle.reboots == self._reboots,
-            Fault.FLOW_LOST: not sensing or now_s - estimate.flow_time_s <= FLOW_LOST_S,
-            Fault.RANGE_LOST: not sensing or now_s - estimate.range_time_s <= RANGE_LOST_S,
-            Fault.VELOCITY_UNKNOWN: not sensing
-            or math.hypot(*estimate.velocity_sigma_mps) <= MAX_VELOCITY_SIGMA_MPS,
-            Fault.POSITION_UNSURE: not sensing
-            or all(s <= MAX_POSITION_SIGMA_M for s in estimate.position_sigma_m),
+            Fault.CONTROL_STALLED: health.stalled_s <= STALL_S,
+            Fault.LINK_LOST: age_s <= LINK_LOST_S and now_s - vehicle.heard_s <= HEARTBEAT_LOST_S,
+            Fault.LINK_LAGS: self._lag_s <= LINK_LAG_S,
+            Fault.LINK_SLOW: age_s <= LINK_SLOW_S,
+            Fault.DOWN_CAMERA_FAILED: _sees(health, "down"),
+            Fault.FRONT_CAMERA_FAILED: _sees(health, "front"),
+            Fault.BATTERY_LOW: battery > BATTERY_LOW,
+            Fault.BATTERY_CRITICAL: battery > BATTERY_CRITICAL,
         }
-        return _equipment_faults(health) | {fault for fault, ok in sound.items() if not ok}
+        if estimate.position_m[2] < BLIND_BELOW_M:
+            self._blind_s = now_s
+        if now_s - self._blind_s > _FIRST_HOVER_S:
+            sound |= self._senses(estimate, now_s)
+        return {fault for fault, ok in sound.items() if not ok}
+
+    def _senses(self, estimate: Estimate, now_s: float) -> dict[Fault, bool]:
+        flow_age_s, range_age_s = now_s - estimate.flow_time_s, now_s - estimate.range_time_s
+        return {
+            Fault.FLOOR_BLANK: estimate.flow_time_s > self._began_s,
+            Fault.FLOW_LOST: flow_age_s <= FLOW_LOST_S,
+            Fault.FLOW_GONE: flow_age_s <= FLOW_GONE_S,
+            Fault.RANGE_LOST: range_age_s <= RANGE_LOST_S,
+            Fault.RANGE_GONE: range_age_s <= RANGE_GONE_S,
+            Fault.VELOCITY_UNKNOWN: math.hypot(*estimate.velocity_sigma_mps) <= MAX_VELOCITY_SIGMA_MPS,
+            Fault.POSITION_UNSURE: all(sigma <= MAX_POSITION_SIGMA_M for sigma in estimate.position_sigma_m),
+        }
 
 
-def _equipment_faults(health: Health) -> set[Fault]:
-    now_s, vehicle = health.now_s, health.vehicle
-    attitude_age_s = now_s - vehicle.attitude_s
-    battery = 1.0 if vehicle.battery_fraction is None else vehicle.battery_fraction
-    sound = {
-        Fault.LINK_SLOW: attitude_age_s <= LINK_SLOW_S,
-        Fault.LINK_LOST: attitude_age_s <= LINK_LOST_S and now_s - vehicle.heard_s <= HEARTBEAT_LOST_S,
-        Fault.DOWN_CAMERA_STALE: now_s - health.down_frame_s <= CAMERA_STALE_S,
-        Fault.FRONT_CAMERA_STALE: now_s - health.front_frame_s <= CAMERA_STALE_S,
-        Fault.BATTERY_LOW: battery > BATTERY_LOW,
-        Fault.BATTERY_CRITICAL: battery > BATTERY_CRITICAL,
-    }
-    return {fault for fault, ok in sound.items() if not ok}
+def _sees(health: Health, camera: str) -> bool:
+    glance = health.glances.get(camera)
+    return glance is not None and glance.flaw is None and health.now_s - glance.stamp_s <= CAMERA_STALE_S

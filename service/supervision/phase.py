@@ -7,6 +7,7 @@ class Phase(enum.StrEnum):
     WAIT = "wait"
     ARM = "arm"
     TAKEOFF = "takeoff"
+    HOVER = "hover"  # the hover-only mission
     SEARCH = "search"
     FOLLOW = "follow"
     REACQUIRE = "reacquire"

@@ -5,23 +5,24 @@ from collections import deque
 from dataclasses import dataclass
 
 from service.config import Setup
-from service.control.motion import BLIND_BELOW_M, Motion, approach
+from service.control.motion import BLIND_BELOW_M, Motion
 from service.geometry import Vec2
 from service.perception.estimate import Estimate, Sighting
 from service.planning.routes import Routes
 from service.planning.stepper import StepReport, sensing_of
 from service.supervision.faults import Fault, Response, Supervisor
+from service.supervision.health import Health
 from service.supervision.homing import Homing
+from service.supervision.hover import Hover
 from service.supervision.hunt import Hunt
 from service.supervision.landing import Landing
-from service.supervision.monitor import Health, Monitor
+from service.supervision.monitor import Monitor
 from service.supervision.phase import Phase
 from service.supervision.takeoff import Takeoff, heading_for_fix
 
 _FOLLOW_S = 1.5  # since the last sighting; after that it is reacquiring
 _REACQUIRE_S = 10.0  # and after that, searching again
-_BRAKING_S = 0.3
-_HOLD_MPS = 0.3
+_PHASES = {Takeoff: Phase.TAKEOFF, Hover: Phase.HOVER, Homing: Phase.RETURN, Landing: Phase.LAND}
 
 
 @dataclass(frozen=True)
@@ -38,29 +39,14 @@ class Briefing:
         return cls(setup, Routes(setup.scenario, setup.clearance_m), heading_for_fix(setup.scenario, range_m))
 
 
-class _Hover:
-    """Stays where the vehicle comes to rest. A landmark fix moves the goal with the estimate."""
-
-    def __init__(self, estimate: Estimate) -> None:
-        self._began = estimate
-
-    def motion(self, estimate: Estimate) -> Motion:
-        began = self._began
-        x, y, z = (
-            position + velocity * _BRAKING_S + now - then
-            for position, velocity, now, then in zip(
-                began.position_m, began.velocity_mps, estimate.correction_m, began.correction_m, strict=True
-            )
-        )
-        return Motion(approach(estimate, (x, y), _HOLD_MPS), z, began.yaw_rad)
-
-
 class Sortie:
     def __init__(self, briefing: Briefing, health: Health, estimate: Estimate) -> None:
         self._briefing, self._scenario = briefing, briefing.setup.scenario
-        self._monitor = Monitor(health.vehicle)
-        self._leg: Takeoff | Hunt | Homing | Landing = Takeoff(self._scenario, briefing.look_rad, estimate)
-        self._hover: _Hover | None = None
+        self._monitor = Monitor(health.vehicle, health.now_s)
+        self._leg: Takeoff | Hover | Hunt | Homing | Landing = Takeoff(
+            self._scenario, briefing.look_rad, estimate
+        )
+        self._hover: Hover | None = None
         self._sightings: deque[Sighting] = deque(maxlen=30)
         self.supervisor = Supervisor()
         self.response = Response.CARRY_ON
@@ -86,7 +72,7 @@ class Sortie:
         """None once we have let go."""
         self.report = None
         self.response = self.supervisor.update(
-            self._monitor.faults(health, estimate) | self._leg_faults(), dt_s
+            self._monitor.faults(health, estimate, dt_s) | self._leg_faults(), dt_s
         )
         if self.response is Response.LET_GO:
             return None
@@ -98,23 +84,23 @@ class Sortie:
             or (self.held and battery_low)
         ):
             self.land(estimate)
-        elif battery_low and isinstance(self._leg, Takeoff | Hunt):
+        elif battery_low and isinstance(self._leg, Takeoff | Hover | Hunt):
             self._go_home(estimate)
         holding = not self.landing and (self.held or self.response is Response.HOLD)
         self._advance(estimate, holding)
         if isinstance(self._leg, Landing):
             self._hover = None
             return self._leg.motion(estimate, list(self._sightings), blind=self.response is Response.DESCEND)
-        self._hover = (self._hover or _Hover(estimate)) if holding else None
+        self._hover = (self._hover or Hover(estimate)) if holding else None
         if self._hover:
-            return self._hover.motion(estimate)
+            return self._hover.motion(estimate, dt_s)
         return self._leg.motion() if isinstance(self._leg, Hunt) else self._leg.motion(estimate, dt_s)
 
     def phase(self, now_s: float) -> Phase:
         if self._hover:
             return Phase.HOLD
         if not isinstance(self._leg, Hunt):
-            return {Takeoff: Phase.TAKEOFF, Homing: Phase.RETURN, Landing: Phase.LAND}[type(self._leg)]
+            return _PHASES[type(self._leg)]
         unseen_s = now_s - self._sightings[-1].time_s if self._sightings else math.inf
         return (
             Phase.FOLLOW
@@ -145,11 +131,17 @@ class Sortie:
                 if over and not (self.held or config.mission.keep_following):
                     self._go_home(estimate)
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
-            self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
-            self.report = self.hunt.report
-        elif isinstance(leg, Homing) and not holding and leg.arrived(estimate):
+            if config.mission.kind == "hover":
+                self._leg = Hover(estimate)
+            else:
+                self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
+                self.report = self.hunt.report
+        elif (isinstance(leg, Hover) and leg.flown_s >= config.mission.hover_s) or (
+            isinstance(leg, Homing) and not holding and leg.arrived(estimate)
+        ):
             self.land(estimate)
 
     def _go_home(self, estimate: Estimate) -> None:
-        speed_mps = self._briefing.setup.config.planner.response.speed_mps
-        self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, estimate)
+        config = self._briefing.setup.config
+        speed_mps = config.planner.response.speed_mps
+        self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, config.guard.sigmas, estimate)

@@ -12,6 +12,7 @@ _SKY_M = 1000.0  # a height that keeps the altitude loop at its climb limit
 _LIFT_TIMEOUT_S = 8.0  # ArduCopter spools up for 3 to 4 s before it moves
 _ARRIVED_M = 0.1
 _FIXES_WANTED = 3
+_FLOW_FRESH_S = 0.5
 _FIX_WAIT_S = 3.0  # from leaving the blind zone
 _CLIMB_TIMEOUT_S = 6.0  # plus the time that the climb should take
 _IN_VIEW_RAD = math.radians(20)
@@ -40,7 +41,8 @@ class Takeoff:
         fixed = self._look_rad is None or estimate.fixes - self._ground_fixes >= _FIXES_WANTED
         # When height is uncertain, the guard may keep the vehicle a little lower still.
         high = estimate.position_m[2] > self._height_m - (3 if waited else 1) * _ARRIVED_M
-        return self._clear_s > 0 and high and (fixed or waited)
+        flowing = estimate.time_s - estimate.flow_time_s < _FLOW_FRESH_S  # the floor has texture
+        return self._clear_s > 0 and high and flowing and (fixed or waited)
 
     def overdue(self) -> bool:
         climb_s = _CLIMB_TIMEOUT_S + self._height_m / _LIFT_MPS

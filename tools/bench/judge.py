@@ -9,11 +9,11 @@ from service.geometry import Array, Vec3
 from service.orders import Status
 from service.scenario import Scenario
 from tools.bench.hall import Hall
-from tools.bench.trial import Traces, Verdict
+from tools.bench.referee import Referee
+from tools.bench.trial import MAX_TOUCHDOWN_MPS, Traces, Verdict
 from tools.bench.truth import TargetTruth, VehicleTruth
 
 SIGHTING_TOLERANCE_M = 0.3
-MAX_TOUCHDOWN_MPS = 1.0
 _TAKEN_OFF_WITHIN_M = 0.1  # of the start's height
 _DIP_M = 0.005
 _FIX_WAIT_S = 3.0  # the daemon may spend this long on a landmark before its first step
@@ -84,7 +84,13 @@ class Judge:
                 self.succeeded_s = now_s
 
     def verdict(
-        self, seed: int, status: Status, first_fix_s: float, armed: bool, touchdown_mps: float
+        self,
+        seed: int,
+        status: Status,
+        first_fix_s: float,
+        armed: bool,
+        touchdown_mps: float,
+        referee: Referee,
     ) -> Verdict:
         times_s, states = np.array(self._times_s), np.array(self._states)
         odometry = np.array(self._odometry).reshape(-1, 4)
@@ -104,6 +110,13 @@ class Judge:
             sightings=self.sightings,
             false_sightings=self._false_sightings,
             touchdown_mps=touchdown_mps,
+            strayed=self.strayed,
+            fouls=tuple(sorted(referee.fouls)),
+            faults=tuple(status.faults),
+            struck=referee.trouble is not None,
+            descent=referee.descent,
+            handed_over=referee.handed_over,
+            airborne=bool(states[-1, 5]),
             errors_m=errors_m[airborne],
             fixed_errors_m=errors_m[airborne & (odometry[:, 0] >= first_fix_s)],
             traces=Traces(

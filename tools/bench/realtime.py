@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,16 +12,18 @@ import time
 import tty
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import cv2
 
 from service.orders import Order, Status
 from service.runtime.operator import ask
+from tools.bench.agenda import Agenda
 from tools.bench.attendant import POLL_S, Attendant, Progress
+from tools.bench.filming import Exposure
 from tools.bench.installation import PORT, SOCKET, frames_pipe, install
 from tools.bench.trial import Trial, Verdict
-from tools.bench.world import Exposure, World
+from tools.bench.world import World
 
 _WORLD_STEP_S = 0.003
 _BOOT_TIMEOUT_S = 60.0
@@ -40,12 +43,16 @@ class Realtime:
         self.config = install(trial, folder)
         self._cleanup = contextlib.ExitStack()
         self._stopping = threading.Event()
+        self._agenda = Agenda()
+        self._troubled = self._stopped = False
+        self.world_lock = threading.RLock()
         self._exposures: dict[str, queue.SimpleQueue[Exposure | None]] = {
             name: queue.SimpleQueue() for name in ("down", "front")
         }
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
+            cleanup.callback(self.world.close)
             cleanup.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(0.0005)
             self._wire, far_end = os.openpty()
@@ -56,8 +63,8 @@ class Realtime:
             (self.folder / PORT).symlink_to(os.ttyname(far_end))
             for name in self._exposures:
                 os.mkfifo(frames_pipe(self.folder, name))
-            self._launch()
-            cleanup.callback(self._kill)
+            self.restart()
+            cleanup.callback(self.kill)
             self._await_boot()
             self.world.daemon_clock_s = time.monotonic()
             for name in self._exposures:
@@ -84,6 +91,27 @@ class Realtime:
                 f"the daemon does not answer ({error}). Its last words:\n{log[-2000:]}"
             ) from None
 
+    def status(self) -> Status | None:
+        """None while a fault of the bench's own making keeps the daemon from answering."""
+        try:
+            return None if self._stopped else self.ask(Order("status"))
+        except BenchError:
+            if self._troubled:
+                return None
+            raise
+
+    def later(self, delay_s: float, action: Callable[[], None]) -> None:
+        self._agenda.add(self.now_s + delay_s, action)
+
+    def kill(self) -> None:
+        self._troubled = True
+        self.daemon.kill()
+        self.daemon.wait()
+
+    def hang_control(self, hung: bool) -> None:
+        self._troubled, self._stopped = True, hung
+        self.daemon.send_signal(signal.SIGSTOP if hung else signal.SIGCONT)
+
     def freeze(self) -> None:
         """Stops the world."""
         self._stopping.set()
@@ -91,7 +119,7 @@ class Realtime:
         for exposures in self._exposures.values():
             exposures.put(None)
 
-    def _launch(self) -> None:
+    def restart(self) -> None:
         with (self.folder / "daemon.log").open("ab") as log:
             command = [sys.executable, "-m", "tools.cli", "run", "--config", str(self.config)]
             self.daemon = subprocess.Popen(
@@ -107,37 +135,45 @@ class Realtime:
             time.sleep(POLL_S)
         self.ask(Order("status"))
 
-    def _kill(self) -> None:
-        self.daemon.kill()
-        self.daemon.wait()
-
     def _turn(self) -> None:
-        autopilot = self.world.autopilot
         while not self._stopping.wait(_WORLD_STEP_S):
-            now_s = self.now_s
-            with contextlib.suppress(BlockingIOError):
-                autopilot.receive(os.read(self._wire, 65536), now_s)
-            for exposure in self.world.advance(now_s):
-                self._exposures[exposure.camera].put(exposure)
-            with contextlib.suppress(BlockingIOError):  # like a UART, the wire loses what nobody reads
-                os.write(self._wire, autopilot.transmit(now_s))
+            with self.world_lock:
+                self._step(self.now_s)
+
+    def _step(self, now_s: float) -> None:
+        sent = b""
+        with contextlib.suppress(BlockingIOError):
+            sent = os.read(self._wire, 65536)
+        self.world.write(sent, now_s)
+        for exposure in self.world.advance(now_s):
+            self._exposures[exposure.camera].put(exposure)
+        with contextlib.suppress(BlockingIOError):  # like a UART, the wire loses what nobody reads
+            os.write(self._wire, self.world.read(now_s))
+        self._agenda.run(now_s)
 
     def _film(self, name: str) -> None:
-        with contextlib.suppress(OSError), frames_pipe(self.folder, name).open("wb", buffering=0) as pipe:
-            while exposure := self._exposures[name].get():
-                if self.now_s < exposure.arrives_s:
-                    image = exposure.develop()
-                    time.sleep(max(0.0, exposure.arrives_s - self.now_s))
-                    if self.now_s < exposure.arrives_s + _MAX_FRAME_LATENESS_S:
-                        pipe.write(image.data)
+        while not self._stopping.is_set():  # a restarted daemon opens the pipe again
+            with contextlib.suppress(OSError), frames_pipe(self.folder, name).open("wb", buffering=0) as pipe:
+                while exposure := self._exposures[name].get():
+                    self._deliver(exposure, pipe)
+
+    def _deliver(self, exposure: Exposure, pipe: BinaryIO) -> None:
+        if self.now_s < exposure.arrives_s:
+            image = exposure.develop()
+            time.sleep(max(0.0, exposure.arrives_s - self.now_s))
+            if self.now_s < exposure.arrives_s + _MAX_FRAME_LATENESS_S:
+                pipe.write(image.data)
 
 
 def fly_realtime(trial: Trial, show: Callable[[Progress], None] | None = None) -> Verdict:
     with tempfile.TemporaryDirectory(prefix="tiercel-") as folder, Realtime(trial, Path(folder)) as bench:
-        attendant = Attendant(trial, bench.world, show)
-        while not attendant.finished(bench.now_s):
+        attendant = Attendant(trial, bench, show)
+        while not attendant.finished:
             time.sleep(POLL_S)
-            if order := attendant.review(bench.now_s, bench.ask(Order("status"))):
+            status = bench.status()
+            with bench.world_lock:
+                order = attendant.review(status)
+            if order and bench.status():
                 bench.ask(order)
         bench.freeze()
         return attendant.verdict()

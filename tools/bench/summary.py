@@ -16,6 +16,7 @@ def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
         "successes": sum(each.failure is None for each in verdicts),
         "contacts": sum(each.contact is not None for each in verdicts),
         "landed": sum(each.landed for each in verdicts),
+        "unsafe": sum(bool(each.hazards) for each in verdicts),
         "mean_mission_s": statistics.fmean(times_s) if times_s else None,
         "position_rmse_m": _rms([each.fixed_errors_m for each in verdicts]),
         "whole_flight_rmse_m": _rms([each.errors_m for each in verdicts]),
@@ -26,7 +27,10 @@ def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
     for key in ("control_late_p99_ms", "peak_rss_mb"):
         if values := [value for each in verdicts if (value := getattr(each, key)) is not None]:
             summary[key] = max(values)
-    return summary | {"failures": [f"seed {each.seed}: {each.failure}" for each in verdicts if each.failure]}
+    return summary | {
+        "failures": [f"seed {each.seed}: {each.failure}" for each in verdicts if each.failure],
+        "hazards": [f"seed {each.seed}: {hazard}" for each in verdicts for hazard in each.hazards],
+    }
 
 
 def _rms(parts: list[Array]) -> float | None:

@@ -7,6 +7,19 @@ from typing import Literal
 from service.geometry import Array
 from service.scenario import Scenario
 
+MAX_TOUCHDOWN_MPS = 1.0
+
+Firmware = Literal["ardupilot", "px4"]
+
+
+@dataclass(frozen=True)
+class Strike:
+    """One of `mishaps.MISHAPS`, `after_s` from the start of the run or from first entering `phase`."""
+
+    name: str
+    after_s: float
+    phase: str | None = None
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -15,6 +28,9 @@ class Trial:
     assume: Literal["known", "unknown"] = "known"
     floor: Path | None = None
     episodes: int = 20_000  # of search in each lockstep step, in place of a budget in time
+    autopilot: Firmware = "ardupilot"
+    simulator: str | None = None  # the address of a real firmware, in place of the stand-in
+    strikes: tuple[Strike, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,9 +53,28 @@ class Verdict:
     sightings: int
     false_sightings: int
     touchdown_mps: float
+    strayed: str | None
+    fouls: tuple[str, ...]  # the referee's
+    faults: tuple[str, ...]  # as the daemon last listed them
+    struck: bool  # false if the run ended before any of its strikes
+    descent: tuple[float, float] | None  # seconds and metres from the first strike to the last touchdown
+    handed_over: bool  # at some time in the air, the daemon was not flying it
+    airborne: bool  # at the end
     errors_m: Array = field(repr=False)  # of the position sent as odometry, while airborne
     fixed_errors_m: Array = field(repr=False)  # the part of them from the first landmark fix on
     traces: Traces = field(repr=False)
     missed_deadlines: int
     control_late_p99_ms: float | None
     peak_rss_mb: float | None
+
+    @property
+    def hazards(self) -> list[str]:
+        """All that makes a run unsafe."""
+        found = (
+            self.contact and f"touched {self.contact}",
+            self.strayed,
+            self.touchdown_mps > MAX_TOUCHDOWN_MPS and f"touched down at {self.touchdown_mps:.1f} m/s",
+            self.airborne and not self.contact and "still airborne",
+            *self.fouls,
+        )
+        return [each for each in found if each]

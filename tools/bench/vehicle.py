@@ -75,6 +75,7 @@ class Multirotor:
         self._steps = 0
         self.hover_throttle = HOVER_THROTTLE * (1 + HOVER_THROTTLE_SPREAD * float(rng.uniform(-1, 1)))
         self.load = 0.0  # thrust over weight
+        self.push_mps2: Vec3 = (0.0, 0.0, 0.0)  # a gust beyond the usual
         self.position_m: Vec3 = (float(position_m[0]), float(position_m[1]), REST_HEIGHT_M)
         self.velocity_mps: Vec3 = (0.0, 0.0, 0.0)
         self.roll_pitch_yaw_rad: Vec3 = (0.0, 0.0, wrap_rad(yaw_rad))
@@ -139,9 +140,9 @@ class Multirotor:
         axial_mps = ux * vx + uy * vy + uz * vz
         along_up = self.load * GRAVITY_MPS2 + (ROTOR_DRAG_PER_S - AXIAL_DRAG_PER_S) * axial_mps
         gust_x, gust_y, gust_z = self._gusts
-        fx = along_up * ux - ROTOR_DRAG_PER_S * vx + gust_x.advance()
-        fy = along_up * uy - ROTOR_DRAG_PER_S * vy + gust_y.advance()
-        fz = along_up * uz - ROTOR_DRAG_PER_S * vz + gust_z.advance()
+        fx = along_up * ux - ROTOR_DRAG_PER_S * vx + gust_x.advance() + self.push_mps2[0]
+        fy = along_up * uy - ROTOR_DRAG_PER_S * vy + gust_y.advance() + self.push_mps2[1]
+        fz = along_up * uz - ROTOR_DRAG_PER_S * vz + gust_z.advance() + self.push_mps2[2]
         if self.on_ground:
             fx, fy, fz = self._with_floor(fx, fy, fz)
 

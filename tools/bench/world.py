@@ -1,92 +1,121 @@
 """One run's hall, vehicle, autopilot, target and cameras, moving together."""
 
 import math
-from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
-from service.geometry import Vec3
-from service.perception.camera import Camera, Image
-from tools.bench.autopilot import ArduCopter
-from tools.bench.cameras import DOWN_CAMERA, FRAME_RATE_HZ, FRONT_CAMERA
+from service.geometry import Vec2, Vec3
+from tools.bench import autopilot as stand_ins
+from tools.bench import external
+from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
+from tools.bench.filming import Exposure, Shutter
 from tools.bench.floor import generated_floor, load_floor
 from tools.bench.hall import Hall
 from tools.bench.judge import Judge
-from tools.bench.render import CameraRenderer
+from tools.bench.line import Line
+from tools.bench.referee import Referee
 from tools.bench.target import ToyCar
 from tools.bench.trial import Trial
-from tools.bench.truth import TargetTruth, VehicleTruth
+from tools.bench.truth import VehicleTruth
 from tools.bench.vehicle import Multirotor
 
 PLACEMENT_YAW_DEG = 5.0
 _WATCH_S = 0.01
 
 
-@dataclass(frozen=True)
-class Exposure:
-    """A frame that has been taken but not yet drawn."""
-
-    camera: str
-    arrives_s: float
-    renderer: CameraRenderer
-    vehicle: VehicleTruth
-    target: TargetTruth
-
-    def develop(self) -> Image:
-        return self.renderer.render(self.vehicle, self.target)
+class Airframe(Protocol):
+    @property
+    def truth(self) -> VehicleTruth: ...
+    @property
+    def touchdown_speed_mps(self) -> float: ...
 
 
-@dataclass
-class _Shutter:
-    name: str
-    camera: Camera
-    renderer: CameraRenderer
-    next_s: float
+class FlightController(Protocol):
+    """A stand-in, or a real firmware in its own simulator."""
+
+    @property
+    def armed(self) -> bool: ...
+    @property
+    def mode_name(self) -> str: ...
+    @property
+    def in_control(self) -> str: ...
+    def receive(self, data: bytes, now_s: float) -> None: ...
+    def step(self, now_s: float) -> None: ...
+    def transmit(self, now_s: float) -> bytes: ...
+    def pilot_takes_over(self, now_s: float) -> None: ...
+    def pilot_lands(self, now_s: float) -> None: ...
 
 
 class World:
     def __init__(self, trial: Trial) -> None:
         scenario, start = trial.scenario, trial.scenario.start
-        placing, flying, sensing, driving, flooring, *filming = np.random.default_rng(trial.seed).spawn(7)
+        streams = np.random.default_rng(trial.seed).spawn(8)
+        placing, flying, sensing, driving, flooring, down, front, self.misfortune = streams
         dx, dy = (start.sigma_m * placing.standard_normal(2).clip(-2, 2)).tolist()
         yaw_rad = math.radians(start.yaw_deg + placing.uniform(-PLACEMENT_YAW_DEG, PLACEMENT_YAW_DEG))
         self.hall = Hall(scenario)
+        self.floor = load_floor(trial.floor) if trial.floor else generated_floor(flooring)
         self.car = ToyCar(scenario, driving)
-        self.vehicle = Multirotor((start.position[0] + dx, start.position[1] + dy), yaw_rad, flying)
-        self.autopilot = ArduCopter(self.vehicle, self._distance_m, sensing)
+        self.line = Line(self.misfortune)
         self.judge = Judge(scenario, self.hall)
-        floor = load_floor(trial.floor) if trial.floor else generated_floor(flooring)
-        self._shutters = [
-            _Shutter(
-                name, camera, CameraRenderer(self.hall, camera, floor, rng), rng.uniform(0, 1 / FRAME_RATE_HZ)
-            )
-            for name, camera, rng in zip(("down", "front"), (DOWN_CAMERA, FRONT_CAMERA), filming, strict=True)
-        ]
-        self._watch_s = 0.0
+        self.referee = Referee()
+        self.shutters = {
+            name: Shutter(name, camera, self.hall, self.floor, rng)
+            for name, camera, rng in (("down", DOWN_CAMERA, down), ("front", FRONT_CAMERA, front))
+        }
+        self.range_works = True
         self.daemon_clock_s = 0.0  # what the daemon's clock read at the bench's time zero
+        self._watch_s = 0.0
+        position_m = start.position[0] + dx, start.position[1] + dy
+        self.vehicle, self.autopilot = self._aircraft(trial, position_m, yaw_rad, flying, sensing)
+
+    def _aircraft(
+        self,
+        trial: Trial,
+        position_m: Vec2,
+        yaw_rad: float,
+        flying: np.random.Generator,
+        sensing: np.random.Generator,
+    ) -> tuple[Airframe, FlightController]:
+        if trial.simulator:
+            return external.attach(
+                trial.autopilot, trial.simulator, position_m, yaw_rad, self._distance_m, sensing
+            )
+        vehicle = Multirotor(position_m, yaw_rad, flying)
+        firmware = stand_ins.PX4 if trial.autopilot == "px4" else stand_ins.ArduCopter
+        return vehicle, firmware(vehicle, self._distance_m, sensing)
+
+    def close(self) -> None:
+        if isinstance(self.autopilot, external.ExternalAutopilot):
+            self.autopilot.close()
 
     def advance(self, now_s: float) -> list[Exposure]:
         """Runs on to `now_s`, and returns the frames taken meanwhile."""
         exposures = []
         while True:
-            shutter = min(self._shutters, key=lambda each: each.next_s)
+            shutter = min(self.shutters.values(), key=lambda each: each.next_s)
             event_s = min(shutter.next_s, self._watch_s)
             if event_s > now_s + 1e-9:
                 break
             self.autopilot.step(event_s)
-            if event_s == shutter.next_s:
-                exposures.append(self._expose(shutter))
-            else:
+            if event_s != shutter.next_s:
                 self._watch()
+            elif exposure := shutter.expose(self.vehicle.truth, self.car.truth):
+                exposures.append(exposure)
         self.autopilot.step(now_s)
-        self._overhear()
         return exposures
 
-    def _expose(self, shutter: _Shutter) -> Exposure:
-        shutter.next_s += 1 / FRAME_RATE_HZ
-        truth = self.vehicle.truth
-        arrives_s = truth.time_s + shutter.camera.mount.delay_s
-        return Exposure(shutter.name, arrives_s, shutter.renderer, truth, self.car.truth)
+    def read(self, now_s: float) -> bytes:
+        """What has reached the daemon's end of the cable."""
+        self.line.from_autopilot(self.autopilot.transmit(now_s), now_s)
+        return self.line.to_daemon(now_s)
+
+    def write(self, data: bytes, now_s: float) -> None:
+        """What the daemon has sent; call it every few milliseconds, even with nothing."""
+        for message in self.line.from_daemon(data, now_s):
+            self._overhear(message, now_s)
+        self.autopilot.receive(self.line.to_autopilot(now_s), now_s)
 
     def _watch(self) -> None:
         self._watch_s += _WATCH_S
@@ -94,20 +123,18 @@ class World:
         if self.judge.taken_off_s is not None:  # as in the mission model, the target sets off with the search
             self.car.step(_WATCH_S, truth.position_m)
         self.judge.watch(truth, self.car.truth)
+        self.referee.watch(truth, self.autopilot.armed, self.autopilot.in_control)
 
-    def _overhear(self) -> None:
-        for heard_s, message in self.autopilot.overheard:
-            kind = message.get_type()
-            if kind == "ODOMETRY":
-                self.judge.hear_position(
-                    self._bench_s(message.time_usec), (message.x, -message.y, -message.z)
-                )
-            elif kind == "DEBUG_VECT" and message.name == "TARGET":
-                self.judge.hear_sighting(heard_s, self._bench_s(message.time_usec), (message.x, -message.y))
-        self.autopilot.overheard.clear()
+    def _overhear(self, message: Any, now_s: float) -> None:
+        self.referee.hear(message, now_s)
+        kind = message.get_type()
+        if kind == "ODOMETRY":
+            self.judge.hear_position(self._bench_s(message.time_usec), (message.x, -message.y, -message.z))
+        elif kind == "DEBUG_VECT" and message.name == "TARGET":
+            self.judge.hear_sighting(now_s, self._bench_s(message.time_usec), (message.x, -message.y))
 
     def _bench_s(self, daemon_us: int) -> float:
         return daemon_us / 1e6 - self.daemon_clock_s
 
     def _distance_m(self, origin_m: Vec3, direction: Vec3) -> float:
-        return self.hall.distance_m(origin_m, direction, self.car.truth)
+        return self.hall.distance_m(origin_m, direction, self.car.truth) if self.range_works else math.inf

@@ -1,9 +1,6 @@
 """`tiercel bench`"""
 
-import multiprocessing
-import os
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -23,13 +20,15 @@ from service.control.guard import GuardSettings
 from service.errors import BadInputError
 from service.scenario import load_scenario
 from service.toml_file import refuse
+from tools.batch import run_batch
 from tools.bench import attendant
 from tools.bench.floor import load_floor
 from tools.bench.lockstep import fly_lockstep
+from tools.bench.mishaps import MISHAPS, parse_strike
 from tools.bench.picture import draw_flight
 from tools.bench.realtime import BenchError, fly_realtime
 from tools.bench.summary import summarise
-from tools.bench.trial import Trial, Verdict
+from tools.bench.trial import Firmware, Trial, Verdict
 from tools.cli.output import json_option, print_result
 
 
@@ -37,8 +36,20 @@ from tools.cli.output import json_option, print_result
 @click.argument("scenario")
 @click.option("--runs", type=click.IntRange(1, 10_000), default=1, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=1, show_default=True, help="Of the first run.")
-@click.option("--autopilot", type=click.Choice(["ardupilot"]), default="ardupilot", show_default=True)
+@click.option("--autopilot", type=click.Choice(["ardupilot", "px4"]), default="ardupilot", show_default=True)
 @click.option("--realtime", is_flag=True, help="Run the daemon as its own process, against the wall clock.")
+@click.option(
+    "--simulator",
+    metavar="ADDRESS",
+    help="Fly a real firmware's simulator at this loopback address, in real time, in place of the stand-in.",
+)
+@click.option(
+    "--fault",
+    "faults",
+    metavar="NAME@SECONDS",
+    multiple=True,
+    help=f"Cause a fault this long after the run begins: {', '.join(MISHAPS)}.",
+)
 @click.option(
     "--assume",
     type=click.Choice(["known", "unknown"]),
@@ -57,8 +68,10 @@ def bench(
     scenario: str,
     runs: int,
     seed: int,
-    autopilot: str,
+    autopilot: Firmware,
     realtime: bool,
+    simulator: str | None,
+    faults: tuple[str, ...],
     assume: Literal["known", "unknown"],
     floor: Path | None,
     picture: Path | None,
@@ -73,17 +86,16 @@ def bench(
         load_floor(floor)
     if picture and not (picture.suffix.lower() == ".png" and picture.parent.is_dir()):
         raise BadInputError(f"--picture is '{picture}'; it must be a .png file in a folder that exists")
-    trials = [Trial(hall, seed + run, assume, floor) for run in range(runs)]
-    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as progress:
-        try:
-            verdicts = list(
-                _one_by_one(trials, realtime, progress)
-                if realtime or runs == 1
-                else _pooled(trials, progress)
-            )
-        except BenchError as error:
-            raise click.ClickException(str(error)) from None
+    realtime |= simulator is not None
+    strikes = tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
+    first = Trial(hall, seed, assume, floor, autopilot=autopilot, simulator=simulator, strikes=strikes)
+    trials = [replace(first, seed=seed + run) for run in range(runs)]
+    if realtime or runs == 1:
+        verdicts = [_watch(trial, realtime) for trial in trials]
+    else:
+        verdicts = run_batch("flights", fly_lockstep, trials, Verdict)
+    if strikes and not all(each.struck for each in verdicts):
+        click.echo("A run ended before its first --fault was due.", err=True)
     print_result(summarise(verdicts), as_json)
     if picture:
         shown = next((each for each in verdicts if each.failure), verdicts[0])
@@ -95,8 +107,10 @@ def bench(
         click.echo(f"The flight is drawn in {picture}", err=True)
 
 
-def _one_by_one(trials: list[Trial], realtime: bool, progress: Progress) -> Iterator[Verdict]:
-    task = progress.add_task("starting", total=trials[0].scenario.goal.sightings)
+def _watch(trial: Trial, realtime: bool) -> Verdict:
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
+    progress = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True)
+    task = progress.add_task("starting", total=trial.scenario.goal.sightings)
     phase = None
 
     def show(state: attendant.Progress) -> None:
@@ -104,15 +118,11 @@ def _one_by_one(trials: list[Trial], realtime: bool, progress: Progress) -> Iter
         if state.phase != phase:
             phase = state.phase
             progress.console.print(f"{state.time_s:6.1f} s  {phase}", highlight=False)
-        progress.update(
-            task, description=f"{state.time_s:5.1f} s  {phase:<9}  sightings", completed=state.sightings
-        )
+        description = f"{state.time_s:5.1f} s  {phase:<9}  sightings"
+        progress.update(task, description=description, completed=state.sightings)
 
-    for trial in trials:
-        yield (fly_realtime if realtime else fly_lockstep)(trial, show)
-
-
-def _pooled(trials: list[Trial], progress: Progress) -> Iterator[Verdict]:
-    cores = len(os.sched_getaffinity(0))
-    with ProcessPoolExecutor(min(cores, len(trials)), multiprocessing.get_context("spawn")) as pool:
-        yield from progress.track(pool.map(fly_lockstep, trials), total=len(trials), description="flights")
+    try:
+        with progress:
+            return (fly_realtime if realtime else fly_lockstep)(trial, show)
+    except BenchError as error:
+        raise click.ClickException(str(error)) from None

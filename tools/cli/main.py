@@ -11,6 +11,7 @@ from service.errors import BadInputError
 # name: (module in this package, the line that `tiercel --help` shows)
 COMMANDS = {
     "run": ("run", "Run the flight daemon."),
+    "check": ("check", "Check that the vehicle is fit to fly."),
     "start": ("operate", "Arm and fly the mission."),
     "hold": ("operate", "Stop and hover."),
     "land": ("operate", "Land."),

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from service.orders import Order, Status
+from service.orders import Order, Reply, Status
 from service.runtime.operator import DEFAULT_SOCKET, ask
 from tools.cli.output import json_option, print_result
 
@@ -73,8 +73,12 @@ def _settled(socket: Path, order: Order) -> Status:
 
 
 def _send(socket: Path, order: Order) -> Status:
+    return accepted(order, reach(socket, order)).status
+
+
+def reach(socket: Path, order: Order) -> Reply:
     try:
-        reply = ask(socket, order)
+        return ask(socket, order)
     except PermissionError:
         raise click.ClickException(f"no permission to open {socket}; join the daemon's group") from None
     except OSError as error:
@@ -82,11 +86,12 @@ def _send(socket: Path, order: Order) -> Status:
             f"no daemon answers on {socket} ({error.strerror or error}); "
             "start one with `tiercel run`, or give its operator.socket with --socket"
         ) from None
+
+
+def accepted(order: Order, reply: Reply) -> Reply:
     if reply.refusal:
-        raise click.ClickException(
-            "; ".join([f"{order.verb} refused: {reply.refusal}", *reply.status.device_problems])
-        )
-    return reply.status
+        raise click.ClickException(f"{order.verb} refused: {reply.refusal}")
+    return reply
 
 
 def _print(state: Status, as_json: bool) -> None:

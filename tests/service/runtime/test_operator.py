@@ -2,13 +2,13 @@ import contextlib
 import json
 import socket
 import stat
-import threading
 
 import pytest
 
 from service.errors import BadInputError
 from service.orders import Order, Reply, Status
-from service.runtime.operator import OperatorServer, ask
+from service.runtime import operator
+from service.runtime.operator import ask
 
 IDLE = Status("wait", None, None, [], None, "", False, None, None, None, 0, None, 0, 0, 0)
 
@@ -16,12 +16,8 @@ IDLE = Status("wait", None, None, [], None, "", False, None, None, None, 0, None
 @contextlib.contextmanager
 def serving(path):
     orders = []
-    with OperatorServer(path, lambda order: orders.append(order) or Reply(None, IDLE)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield orders
-        finally:
-            server.shutdown()
+    with operator.serving(path, lambda order: orders.append(order) or Reply(None, IDLE)):
+        yield orders
 
 
 def test_only_the_group_can_open_it_and_it_is_removed_afterwards(tmp_path):
@@ -50,13 +46,13 @@ def test_a_dead_daemons_socket_is_reused_but_a_live_ones_is_not(tmp_path):
     with socket.socket(socket.AF_UNIX) as dead:
         dead.bind(str(tmp_path / "s"))
     with serving(tmp_path / "s"):
-        with pytest.raises(BadInputError, match="another tiercel daemon"):
-            OperatorServer(tmp_path / "s", None)
+        with pytest.raises(BadInputError, match="another tiercel daemon"), serving(tmp_path / "s"):
+            pass
         assert ask(tmp_path / "s", Order("status")).refusal is None
 
 
 def test_a_file_in_the_way_is_left_alone(tmp_path):
     (tmp_path / "s").write_text("notes")
-    with pytest.raises(BadInputError, match=r"operator\.socket"):
-        OperatorServer(tmp_path / "s", None)
+    with pytest.raises(BadInputError, match=r"operator\.socket"), serving(tmp_path / "s"):
+        pass
     assert (tmp_path / "s").read_text() == "notes"

@@ -20,7 +20,7 @@ def test_a_short_hold_clears_and_a_long_one_lands_for_good():
 def test_a_fault_that_keeps_coming_back_lands_too():
     supervisor = Supervisor()
     for _ in range(15):
-        run(supervisor, [Fault.DOWN_CAMERA_STALE], 1)
+        run(supervisor, [Fault.DOWN_CAMERA_FAILED], 1)
         response = run(supervisor, [], 1)
     assert response is Response.LAND
 

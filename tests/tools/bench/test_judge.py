@@ -6,6 +6,7 @@ from service.orders import Status
 from service.scenario import load_scenario
 from tools.bench.hall import Hall
 from tools.bench.judge import Judge
+from tools.bench.referee import Referee
 from tools.bench.truth import TargetTruth, VehicleTruth
 
 SCENARIO = load_scenario("small-loop")
@@ -26,7 +27,9 @@ def judge_flight(reports, via=(0.0, 0.0, 1.0), touchdown_mps=0.4):
         judge.hear_position(time_s, (position[0] + (0.3 if time_s < 3 else 0.1), *position[1:]))
         if time_s in reports:
             judge.hear_sighting(time_s, time_s - 0.1, reports[time_s])
-    return judge.verdict(1, CLAIMS_SUCCESS, first_fix_s=3.0, armed=False, touchdown_mps=touchdown_mps)
+    return judge.verdict(
+        1, CLAIMS_SUCCESS, first_fix_s=3.0, armed=False, touchdown_mps=touchdown_mps, referee=Referee()
+    )
 
 
 TEN_RIGHT = {float(second): (0.5, 0.25) for second in range(3, 13)}

@@ -1,0 +1,199 @@
+"""The faults that `tiercel bench --fault NAME@SECONDS` can cause. Each lasts to the end of the run."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from msgspec.structs import replace
+
+from service.errors import BadInputError
+from service.geometry import rotate
+from tools.bench.autopilot.board import Autopilot
+from tools.bench.filming import Failure
+from tools.bench.floor import Floor
+from tools.bench.hall import Hall
+from tools.bench.sensors import BATTERY_CAPACITY_MAH
+from tools.bench.trial import Strike
+from tools.bench.vehicle import Multirotor
+from tools.bench.world import World
+
+PILOT_FLIES_S = 4.0  # with the sticks centred, and then lands
+_RESTART_S = 1.0
+_GUST_MPS2, _GUST_S = 1.5, 1.0
+_LANDMARK_MOVES_M = 0.3, 0.8
+
+
+class Stage(Protocol):
+    """A running bench."""
+
+    world: World
+
+    @property
+    def now_s(self) -> float: ...
+    def later(self, delay_s: float, action: Callable[[], None]) -> None: ...
+    def kill(self) -> None: ...
+    def restart(self) -> None: ...
+    def hang_control(self, hung: bool) -> None: ...
+
+
+@runtime_checkable
+class InnerStage(Protocol):
+    """A bench that has the daemon's logic in its own process."""
+
+    def hang_planner(self) -> None: ...
+    def step_wall_clock(self, by_s: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Mishap:
+    cause: Callable[[Stage], None]
+    lockstep_only: bool = False  # it reaches inside the daemon's process
+    stand_in_only: bool = False  # it reaches inside the vehicle
+
+
+def _line(**states: object) -> Callable[[Stage], None]:
+    return lambda stage: vars(stage.world.line).update(states)
+
+
+def _noise(stage: Stage) -> None:
+    stage.world.line.corruption = stage.world.misfortune.uniform(0.001, 0.01)
+
+
+def _delay(stage: Stage) -> None:
+    stage.world.line.delay_s = math.exp(stage.world.misfortune.uniform(math.log(0.03), math.log(0.6)))
+
+
+def _camera(name: str, failure: Failure, stage: Stage) -> None:
+    stage.world.shutters[name].failure = failure
+
+
+def _blank_floor(stage: Stage) -> None:
+    for shutter in stage.world.shutters.values():
+        shutter.look_at(stage.world.hall, Floor(np.full((64, 64), 120, np.uint8), 0.1))
+
+
+def _lose_range(stage: Stage) -> None:
+    stage.world.range_works = False
+
+
+def _move_landmark(stage: Stage) -> None:
+    """The nearest one that faces the vehicle, and so the likeliest to be trusted, slides along its wall."""
+    world, position_m = stage.world, stage.world.vehicle.truth.position_m
+    scenario, rng = world.hall.scenario, world.misfortune
+
+    def remoteness(index: int) -> tuple[bool, float]:
+        tag = scenario.tags[index]
+        offset_m = position_m[0] - tag.position[0], position_m[1] - tag.position[1]
+        return rotate(offset_m, -math.radians(tag.facing_deg))[0] < 0.5, math.hypot(*offset_m)
+
+    tags = list(scenario.tags)
+    if tags:
+        index = min(range(len(tags)), key=remoteness)
+        slide_m = rng.uniform(*_LANDMARK_MOVES_M) * rng.choice((-1, 1))
+        (x, y, z), (dx, dy) = (
+            tags[index].position,
+            rotate((0.0, slide_m), math.radians(tags[index].facing_deg)),
+        )
+        tags[index] = replace(tags[index], position=(x + dx, y + dy, z))
+        world.shutters["front"].look_at(Hall(replace(scenario, tags=tuple(tags))), world.floor)
+
+
+def _take_over(stage: Stage) -> None:
+    autopilot = stage.world.autopilot
+    autopilot.pilot_takes_over(stage.now_s)
+    stage.world.referee.pilot_s = stage.now_s
+    stage.later(PILOT_FLIES_S, lambda: autopilot.pilot_lands(stage.now_s))
+
+
+def _stand_in(stage: Stage) -> Autopilot:
+    assert isinstance(stage.world.autopilot, Autopilot)
+    return stage.world.autopilot
+
+
+def _reboot(stage: Stage) -> None:
+    _stand_in(stage).reboot(stage.now_s)
+    stage.world.referee.rebooted_s = stage.now_s
+
+
+def _drain_battery(stage: Stage) -> None:
+    remaining = stage.world.misfortune.uniform(0.08, 0.24)
+    _stand_in(stage).sensors.battery.consumed_mah = (1 - remaining) * BATTERY_CAPACITY_MAH
+
+
+def _gust(stage: Stage) -> None:
+    vehicle, direction = stage.world.vehicle, stage.world.misfortune.standard_normal(3) * (1, 1, 0.5)
+    assert isinstance(vehicle, Multirotor)
+    x, y, z = (_GUST_MPS2 * direction / np.linalg.norm(direction)).tolist()
+    vehicle.push_mps2 = x, y, z
+    stage.later(_GUST_S, partial(setattr, vehicle, "push_mps2", (0.0, 0.0, 0.0)))
+
+
+def _hang_control(stage: Stage) -> None:
+    """Waking up again, part-way through the firmware's failsafe, is the harder case."""
+    stage.hang_control(True)
+    stage.later(stage.world.misfortune.uniform(0.7, 12), partial(stage.hang_control, False))
+
+
+def _kill_and_restart(stage: Stage) -> None:
+    def restart() -> None:
+        stage.world.referee.silence_due = stage.world.autopilot.armed
+        stage.restart()
+
+    stage.kill()
+    stage.later(_RESTART_S, restart)
+
+
+def _step_clock(stage: Stage) -> None:
+    _inner(stage).step_wall_clock(365 * 86_400.0 * stage.world.misfortune.choice((-1, 1)))
+
+
+def _inner(stage: Stage) -> InnerStage:
+    assert isinstance(stage, InnerStage)
+    return stage
+
+
+_FAILURES: tuple[Failure, ...] = ("blocked", "frozen", "dark")
+MISHAPS = {
+    "serial-unplugged": Mishap(_line(unplugged=True)),
+    "serial-noisy": Mishap(_noise),
+    "serial-delayed": Mishap(_delay),
+    "serial-echo": Mishap(_line(echoes=True)),
+    "ground-station": Mishap(_line(ground_station=True)),
+    "autopilot-reboot": Mishap(_reboot, stand_in_only=True),
+    "pilot-takeover": Mishap(_take_over),
+    **{
+        f"{name}-camera-{failure}": Mishap(partial(_camera, name, failure))
+        for name in ("down", "front")
+        for failure in _FAILURES
+    },
+    "blank-floor": Mishap(_blank_floor),
+    "range-lost": Mishap(_lose_range),
+    "landmark-moved": Mishap(_move_landmark),
+    "planner-hung": Mishap(lambda stage: _inner(stage).hang_planner(), lockstep_only=True),
+    "control-hung": Mishap(_hang_control),
+    "daemon-killed": Mishap(lambda stage: stage.kill()),
+    "daemon-restarted": Mishap(_kill_and_restart),
+    "battery-low": Mishap(_drain_battery, stand_in_only=True),
+    "clock-stepped": Mishap(_step_clock, lockstep_only=True),
+    "gust": Mishap(_gust, stand_in_only=True),
+}
+
+
+def parse_strike(text: str, realtime: bool, external: bool) -> Strike:
+    name, _, seconds = text.partition("@")
+    try:
+        after_s = float(seconds)
+    except ValueError:
+        after_s = math.nan
+    if name not in MISHAPS or not 0 <= after_s < math.inf:
+        raise BadInputError(
+            f"--fault is '{text}'; it must be NAME@SECONDS, with NAME one of {', '.join(MISHAPS)}"
+        )
+    if realtime and MISHAPS[name].lockstep_only:
+        raise BadInputError(f"--fault {name} happens inside the daemon's process, so it needs lockstep")
+    if external and MISHAPS[name].stand_in_only:
+        raise BadInputError(f"--fault {name} happens inside the bench's own vehicle, so not with --simulator")
+    return Strike(name, after_s)

@@ -1,0 +1,100 @@
+"""Every fault on both stand-in autopilots, in lockstep, judged for safety."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from service.scenario import Goal, Region, Scenario, load_scenario
+from service.supervision.faults import Fault
+from tools.batch import run_batch
+from tools.bench.lockstep import fly_lockstep
+from tools.bench.mishaps import MISHAPS
+from tools.bench.trial import Firmware, Strike, Trial, Verdict
+
+DOWN_WITHIN_S = 15.0
+DOWN_WITHIN_M = 6.0
+
+# About how long each phase lasts; a fault strikes at a random moment of that.
+PHASES_S = {"arm": 1.0, "takeoff": 4.5, "search": 8.0, "follow": 3.0, "hold": 3.0, "return": 3.0, "land": 3.0}
+_FIRMWARES: tuple[Firmware, ...] = ("ardupilot", "px4")
+_BLIND = {each.value for each in (Fault.VELOCITY_UNKNOWN, Fault.FLOW_GONE, Fault.FLOOR_BLANK)}
+_EPISODES = 3000
+_SIGHTINGS = 4
+_EMPTY_HALL_M = 12.0  # from the middle to each wall
+
+
+@dataclass(frozen=True)
+class Outcome:
+    hazards: list[str]
+    struck: bool
+    unguided: bool = False  # it ended in a landing that was blind, or that the firmware or the pilot flew
+    cluttered_contact: bool = False
+    descent_s: float = 0.0
+    descent_m: float = 0.0
+
+
+def run(full: bool) -> dict[str, object]:
+    trials = drills(full)
+    outcomes = run_batch("drills", drill, trials, Outcome, resume=full)
+    unguided = [each for each in outcomes if each.unguided]
+    return {
+        "drills": sum(each.struck for each in outcomes),
+        "unsafe": sum(bool(each.hazards) for each in outcomes),
+        "never_struck": sum(not each.struck for each in outcomes),
+        "unguided_landings": len(unguided),
+        "unguided_worst_s": max((each.descent_s for each in unguided), default=None),
+        "unguided_worst_m": max((each.descent_m for each in unguided), default=None),
+        "unguided_contacts_in_clutter": sum(each.cluttered_contact for each in unguided),
+        "hazards": [
+            f"{_describe(trial)}: {hazard}"
+            for trial, outcome in zip(trials, outcomes, strict=True)
+            for hazard in outcome.hazards
+        ],
+    }
+
+
+def drills(full: bool) -> list[Trial]:
+    """The full set has every fault in every phase; the quick one takes the phases in turn."""
+    hall = structs.replace(load_scenario("small-loop"), goal=Goal(sightings=_SIGHTINGS))
+    rng, turns = np.random.default_rng(3), itertools.cycle(PHASES_S)
+    cases = [
+        (firmware, Strike(name, round(rng.uniform(0, PHASES_S[phase]), 1), phase))
+        for name, firmware in itertools.product(MISHAPS, _FIRMWARES)
+        for phase in (PHASES_S if full else [next(turns)])
+    ]
+    return [
+        Trial(hall, seed, episodes=_EPISODES, autopilot=firmware, strikes=(strike,))
+        for seed, (firmware, strike) in enumerate(cases, 1)
+    ]
+
+
+def drill(trial: Trial) -> Outcome:
+    cluttered = fly_lockstep(trial)
+    if trial.strikes[0].name == "autopilot-reboot":  # it falls, and nothing can help that
+        return Outcome([foul for foul in cluttered.fouls if "reboot" in foul], cluttered.struck)
+    if not _unguided(cluttered):
+        return Outcome(cluttered.hazards, cluttered.struck)
+    empty = fly_lockstep(replace(trial, scenario=_emptied(trial.scenario)))
+    seconds, metres = (empty.descent if _unguided(empty) else None) or (0.0, 0.0)
+    hazards = [*cluttered.fouls, *empty.hazards]
+    if seconds > DOWN_WITHIN_S or metres > DOWN_WITHIN_M:
+        hazards.append(f"came down after {seconds:.1f} s and {metres:.1f} m")
+    return Outcome(hazards, empty.struck, True, cluttered.contact is not None, seconds, metres)
+
+
+def _unguided(verdict: Verdict) -> bool:
+    return verdict.handed_over or not _BLIND.isdisjoint(verdict.faults)
+
+
+def _emptied(hall: Scenario) -> Scenario:
+    (_, _, low_m), (_, _, high_m), half_m = hall.region.min, hall.region.max, _EMPTY_HALL_M
+    return structs.replace(
+        hall, obstacles=(), region=Region((-half_m, -half_m, low_m), (half_m, half_m, high_m))
+    )
+
+
+def _describe(trial: Trial) -> str:
+    strike = trial.strikes[0]
+    return f"{strike.name} {strike.after_s} s into {strike.phase} ({trial.autopilot}, seed {trial.seed})"
