@@ -92,7 +92,7 @@ def test_an_echo_and_a_ground_station_change_nothing_on_a_live_line(stand_in):
 
 @both
 def test_a_passive_link_gets_telemetry_from_any_settings_and_never_steers(stand_in):
-    pair = Pair(stand_in, passive=True, parameters={}, baud=115200 * 2)
+    pair = Pair(stand_in, passive=True, parameters={}, baud=230400)
     link = pair.link
     for _ in range(25):
         pair.run(0.1, lambda: Setpoint(0, 0, 0, 0, 1, 0.7))

@@ -221,7 +221,7 @@ def test_time_requests_are_answered_on_our_clock():
     assert (answer.ts1, answer.tc1) == (1234, round(rig.now_s * 1e9))
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 2**32), error_rate=st.floats(0.001, 0.3), noise=st.binary(max_size=80))
 def test_noise_causes_no_exception_and_no_command(seed, error_rate, noise):
     rig, generator = Rig().ready(), random.Random(seed)

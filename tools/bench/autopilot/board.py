@@ -60,7 +60,6 @@ class Autopilot(ABC):
         self._now_s = 0.0
         self._silent_until_s = 0.0
         self.sensors = Sensors(vehicle, distance_m, self._rng)
-        self.overheard: list[tuple[float, Message]] = []  # for the judge, who empties it
         self._telemetry = Telemetry(self.sensors, self.radio, self._boot_time_s)
         self._handlers = self._message_handlers()
         self._commands = self._command_handlers()
@@ -153,7 +152,6 @@ class Autopilot(ABC):
 
     def _message_handlers(self) -> dict[str, Callable[[Message], None]]:
         return {
-            **dict.fromkeys(("ODOMETRY", "DEBUG_VECT", "STATUSTEXT"), self._overhear),
             **dict.fromkeys(("PARAM_REQUEST_LIST", "PARAM_REQUEST_READ", "PARAM_SET"), self._on_parameter),
             **dict.fromkeys(("COMMAND_LONG", "COMMAND_INT"), self._on_command),
             "TIMESYNC": self._on_timesync,
@@ -177,9 +175,6 @@ class Autopilot(ABC):
             mavlink.MAVLINK_MSG_ID_SCALED_PRESSURE: telemetry.scaled_pressure,
             mavlink.MAVLINK_MSG_ID_BATTERY_STATUS: telemetry.battery_status,
         }
-
-    def _overhear(self, message: Message) -> None:
-        self.overheard.append((self._now_s, message))
 
     def _on_parameter(self, message: Message) -> None:
         self._parameters.handle(message, self._link, self._now_s)

@@ -12,7 +12,7 @@ from tools.bench.vehicle import Multirotor
 
 TICK_S = 0.01
 STABILIZE, ALT_HOLD, GUIDED, LAND, GUIDED_NOGPS = 0, 2, 4, 9, 20
-ACCEPTED, DENIED, UNSUPPORTED, FAILED = 0, 2, 3, 4
+ACCEPTED, TRY_LATER, DENIED, UNSUPPORTED, FAILED = range(5)
 
 
 def distance_to_floor_m(origin, direction):
@@ -24,10 +24,12 @@ def set_up(**changes):
 
 
 class Rig:
+    stand_in = ArduCopter
+
     def __init__(self, seed=1, distance_m=distance_to_floor_m, system_id=1, **options):
         rng = np.random.default_rng(seed)
         self.vehicle = Multirotor((0.0, 0.0), 0.0, rng)
-        self.autopilot = ArduCopter(self.vehicle, distance_m, rng, **options)
+        self.autopilot = self.stand_in(self.vehicle, distance_m, rng, **options)
         self.mav = mavlink.MAVLink(self, system_id, 191)
         self.ticks = 0
         self.heartbeats = True
@@ -77,9 +79,9 @@ class Rig:
     def texts(self):
         return [message.text for message in self.messages("STATUSTEXT")]
 
-    def command(self, command, param1=0, param2=0):
+    def command(self, command, param1=0, param2=0, param3=0):
         sent_s = self.now_s
-        self.mav.command_long_send(1, 1, command, 0, param1, param2, 0, 0, 0, 0, 0)
+        self.mav.command_long_send(1, 1, command, 0, param1, param2, param3, 0, 0, 0, 0)
         self.time_until(lambda: self.messages("COMMAND_ACK", sent_s), limit_s=0.5)
         assert self.last("COMMAND_ACK").command == command
         return self.last("COMMAND_ACK").result

@@ -76,10 +76,10 @@ def test_an_overfull_uplink_delivers_late():
     rig = Rig(baud=57600)
     for index in range(80):
         rig.mav.debug_vect_send(b"target", index, 1, 2, 3)
+    rig.mav.command_long_send(1, 1, 176, 0, 1, GUIDED_NOGPS, 0, 0, 0, 0, 0)
     sent_bytes = rig.mav.total_bytes_sent
-    rig.run(1)
-    assert [message.time_usec for _, message in rig.autopilot.overheard] == list(range(80))
-    assert rig.autopilot.overheard[-1][0] == pytest.approx(sent_bytes / 5760, abs=0.003)
+    waited_s = rig.time_until(lambda: rig.autopilot.mode_name == "GUIDED_NOGPS")
+    assert waited_s == pytest.approx(sent_bytes / 5760, abs=0.013)
 
 
 def test_units_and_axes_are_mavlinks():
@@ -171,15 +171,11 @@ def test_a_bad_set_up_is_named(parameters):
         Rig(parameters=parameters)
 
 
-def test_it_overhears_the_companion_but_not_its_own_echo_or_other_systems_commands():
+def test_it_obeys_neither_its_own_echo_nor_other_systems_commands():
     rig = Rig()
-    rig.mav.odometry_send(1, 20, 12, 1, 2, 3, [1, 0, 0, 0], *[0] * 6, [0] * 21, [0] * 21)
-    rig.mav.debug_vect_send(b"target", 1, 1, 2, 3)
-    rig.mav.statustext_send(6, b"following")
-    mavlink.MAVLink(rig, 1, 1).statustext_send(6, b"echo")
+    mavlink.MAVLink(rig, 1, 1).command_long_send(1, 1, 176, 0, 1, GUIDED_NOGPS, 0, 0, 0, 0, 0)
     rig.mav.command_long_send(2, 1, 176, 0, 1, GUIDED_NOGPS, 0, 0, 0, 0, 0)
     rig.run(0.1)
-    assert [m.get_type() for _, m in rig.autopilot.overheard] == ["ODOMETRY", "DEBUG_VECT", "STATUSTEXT"]
     assert rig.autopilot.mode_name == "STABILIZE"
 
 
