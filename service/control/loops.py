@@ -16,6 +16,8 @@ from service.toml_file import Table
 _ACCELERATION_FILTER_S = 0.04
 _HEADING_TRIM_RAD = math.radians(1)
 _MAX_HEADING_LEAD_RAD = math.radians(24)  # the heading sent never runs further ahead of the real one
+# The altitude loop's derivative makes up for a firmware's slow climb loop. Ours is quicker, and needs less.
+_THRUST_DAMPING_SHARE = 0.3
 
 
 class ControlSettings(Table, frozen=True):
@@ -51,7 +53,7 @@ class Loops:
         roll_rad = -math.atan(left_mps2 * math.cos(pitch_rad) / GRAVITY_MPS2)
         climb_rate_mps = self.altitude.update(
             motion.height_m - estimate.position_m[2],
-            estimate.velocity_mps[2],
+            estimate.velocity_mps[2] * (_THRUST_DAMPING_SHARE if self.thrust else 1.0),
             dt_s,
             min(motion.vertical_limit_mps, self._settings.max_vertical_mps),
         )

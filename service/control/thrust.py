@@ -10,7 +10,7 @@ from service.perception.estimate import Estimate
 MAX_THRUST = 0.9  # the rest is the attitude controller's
 MIN_FLIGHT_THRUST = 0.12  # PX4 believes in a landing at 0.09 or less
 MAX_ACCELERATION_MPS2 = 3.5
-_CLIMB_GAIN_PER_S = 5.5
+_CLIMB_GAIN_PER_S = 6.5
 _THRUST_LAG_S = 0.06  # link and motors
 _MIN_UPRIGHT = math.cos(math.radians(35))  # more tilt than this earns no more thrust
 _CAPSIZED_UPRIGHT = math.cos(math.radians(70))

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import get_args
 from unittest import mock
 
 import numpy as np
@@ -15,7 +16,7 @@ from service.geometry import Array, rotate, wrap_rad
 from service.planning import StepResponse
 from service.scenario import Goal, Region, Scenario, Start, Target
 from tools.bench.lockstep import Lockstep
-from tools.bench.trial import Trial
+from tools.bench.trial import Firmware, Trial
 from tools.bench.truth import VehicleTruth
 
 BAND = 0.1
@@ -31,8 +32,17 @@ _HALL = Scenario(
 
 
 def run(full: bool) -> dict[str, object]:
-    flights = [step_errors(seed) for seed in range(1, 21 if full else 6)]
-    result: dict[str, object] = {"steps_per_loop": sum(len(flight["yaw"]) for flight in flights)}
+    seeds = range(1, 21 if full else 6)
+    result: dict[str, object] = {}
+    for firmware in get_args(Firmware):
+        flights = [step_errors(firmware, seed) for seed in seeds]
+        result["steps_per_loop"] = sum(len(flight["yaw"]) for flight in flights)
+        result |= {f"{firmware}_{name}": value for name, value in _figures(flights).items()}
+    return result
+
+
+def _figures(flights: list[dict[str, Array]]) -> dict[str, float]:
+    result = {}
     for loop in flights[0]:
         errors = np.concatenate([flight[loop] for flight in flights])
         late = errors[:, round(1 / TICK_S) - 1 :]
@@ -48,9 +58,9 @@ def settling_s(errors: Array) -> float:
     return float(np.flatnonzero(np.abs(errors) > BAND).max(initial=-1) + 1) * TICK_S
 
 
-def step_errors(seed: int) -> dict[str, Array]:
+def step_errors(firmware: Firmware, seed: int) -> dict[str, Array]:
     """One flight: for each loop, four rows of error as a share of the step. Overshoot is positive."""
-    bench = Lockstep(Trial(_HALL, seed, episodes=2))
+    bench = Lockstep(Trial(_HALL, seed, episodes=2, autopilot=firmware))
     hunt = bench.take_off().hunt
     action, hover = StepResponse(), Motion((0.0, 0.0), _HEIGHT_M, 0.0)
     steps: dict[str, tuple[float, Callable[[float], Motion]]] = {
