@@ -1,6 +1,7 @@
 """Flights of the link with both of the bench's autopilots."""
 
 import math
+import time
 
 import pytest
 
@@ -101,6 +102,18 @@ def test_a_passive_link_gets_telemetry_from_any_settings_and_never_steers(stand_
             assert "only records" in method(pair.now_s).reason
     assert link.status.not_ready is None and link.rates_hz["SCALED_IMU"] > 90
     assert pair.kinds_sent() == {"COMMAND_LONG", "TIMESYNC", "PARAM_REQUEST_READ"} and not pair.commands()
+
+
+@both
+def test_the_date_changes_no_byte_that_is_sent(stand_in, monkeypatch):
+    logs = []
+    for date_s in (0, 2_000_000_000):
+        monkeypatch.setattr(time, "time", lambda date_s=date_s: date_s)
+        monkeypatch.setattr(time, "time_ns", lambda date_s=date_s: date_s * 10**9)
+        pair = Pair(stand_in)
+        pair.run(1, lambda: Setpoint(0, 0, 0, 0, 0, 0))
+        logs.append(pair.log)
+    assert logs[0] == logs[1] and "SET_ATTITUDE_TARGET" in pair.kinds_sent()
 
 
 def test_arducopter_that_is_still_starting_says_so():

@@ -79,6 +79,7 @@ def test_a_delayed_line_gives_no_samples_and_is_not_ready():
     ("data", "diagnosis"),
     [
         (b"", "silent"),
+        (b"", "Raspberry Pi 5 the header is /dev/ttyAMA0"),
         (random.Random(1).randbytes(60), "not MAVLink"),
         (GROUND_STATION, "ground station"),
         (frame(heartbeat(vehicle=6), 255, 190), "ground station"),
