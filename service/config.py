@@ -57,6 +57,8 @@ class OperatorSettings(Table, frozen=True):
 
 class RecordingSettings(Table, frozen=True):
     folder: Annotated[str, Meta(min_length=1)] = "logs"
+    quota_mb: Annotated[float, Meta(ge=50, le=10_000_000)] = 4000.0
+    frames: bool | None = None  # left out: only when mission.kind is "record"
 
 
 class Config(Table, frozen=True):

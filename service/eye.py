@@ -33,18 +33,19 @@ class Glance(Generic[Result_co]):
 
 class Eye(Generic[Result_co]):
     def __init__(self, name: str, vision: Vision[Result_co], shaded_at_rest: bool) -> None:
-        self.name, self._vision, self._shaded_at_rest = name, vision, shaded_at_rest
+        self.name, self.vision, self._shaded_at_rest = name, vision, shaded_at_rest
         self._fingerprint: int | None = None
         self._inspected_s = -math.inf
         self._flaw: str | None = None
 
     def look(self, stamp_s: float, picture: Callable[[], Image], history: History) -> Glance[Result_co]:
-        wanted, result = self._vision.wants(stamp_s, history), None
+        vision = self.vision
+        wanted, result = vision.wants(stamp_s, history), None
         if wanted or stamp_s - self._inspected_s >= _INSPECT_S:
             image = picture()
             self._inspected_s, self._flaw = stamp_s, self._inspect(image, wanted or not self._shaded_at_rest)
             if wanted and not self._flaw:
-                result = self._vision.process(Frame(stamp_s, image), history)
+                result = vision.process(Frame(stamp_s, image), history)
         return Glance(self.name, stamp_s, result, self._flaw)
 
     def _inspect(self, image: Image, needs_light: bool) -> str | None:

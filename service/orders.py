@@ -1,15 +1,22 @@
 """What an operator can ask of the daemon, and what it answers."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from firmware_bridge.values import Finding
 
 
+class MapEdit(Struct, frozen=True, forbid_unknown_fields=True):
+    what: Literal["obstacle", "landmark"]
+    number: int | None  # an obstacle's index, or None for a new one; a landmark's id
+    values: dict[str, Any] | None  # keys of the scenario file to set, or None to remove it
+
+
 class Order(Struct, frozen=True, forbid_unknown_fields=True):
-    verb: Literal["start", "hold", "land", "status", "check", "fix"]
+    verb: Literal["start", "hold", "land", "status", "check", "fix", "map"]
     on_mark: bool = False  # the operator's word that the vehicle has been put back on the start
+    edit: MapEdit | None = None  # with `map`, which otherwise only asks for it
 
 
 class Status(Struct, frozen=True):
@@ -31,6 +38,7 @@ class Status(Struct, frozen=True):
     # Known only to a daemon that runs in real time.
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None
+    log_drops: int = 0
 
 
 class Preflight(Struct, frozen=True):
@@ -45,3 +53,4 @@ class Reply(Struct, frozen=True):
     refusal: str | None
     status: Status
     preflight: Preflight | None = None  # the answer to `check`
+    map: dict[str, Any] | None = None  # the answer to `map`: the scenario, as revised

@@ -120,7 +120,7 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
 def check_scenario(scenario: Scenario, source: Path | str) -> None:
     """The rules that span several keys."""
     _check_space(scenario, source)
-    _check_tags(scenario, source)
+    check_tags(scenario, source)
     _check_target(scenario, source)
 
 
@@ -144,7 +144,7 @@ def check_start_clear(scenario: Scenario, clearance_m: float, source: Path | str
             raise refuse(source, "start.position", start, allowed)
 
 
-def _check_tags(scenario: Scenario, source: Path | str) -> None:
+def check_tags(scenario: Scenario, source: Path | str) -> None:
     users = {scenario.target.tag_id: "target.tag_id"}
     for index, tag in enumerate(scenario.tags):
         key = f"tags[{index}].id"

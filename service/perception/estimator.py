@@ -1,6 +1,7 @@
 """One Kalman filter for telemetry, flow and landmarks, each fused at the time it was measured."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from service.perception.landmarks import SURVEY_SIGMA_M, Landmarks, arena_rows
 from service.perception.measurements import LandmarkView, Motion
 from service.perception.odometry import Odometry
 from service.perception.standing import Standing
-from service.scenario import Scenario
+from service.scenario import Landmark, Scenario
 
 MAX_FORCE_MPS2 = 160.0  # the range of an autopilot's accelerometers
 
@@ -34,6 +35,9 @@ class Estimator:
         self._height = Height()
         self._odometry = Odometry()
         self._landmarks = Landmarks(scenario.tags)
+
+    def set_landmarks(self, landmarks: Sequence[Landmark]) -> None:
+        self._landmarks.survey(landmarks)
 
     def set_grounded(self, grounded: bool) -> None:
         """True while the vehicle is known to stand still on the floor. False may precede lift-off."""

@@ -127,10 +127,15 @@ class Landmarks:
         self.fix_time_s = -math.inf
         self.fixes = 0
         self.correction_m: Vec3 = (0.0, 0.0, 0.0)
-        self._corners_m = {landmark.id: landmark_corners(landmark) for landmark in landmarks}
         self._waiting: deque[tuple[LandmarkView, SeenLandmark]] = deque(maxlen=MAX_WAITING)
         self._refused: deque[tuple[float, int]] = deque(maxlen=100)
         self._trusted: set[int] = set()
+        self.survey(landmarks)
+
+    def survey(self, landmarks: Sequence[Landmark]) -> None:
+        self._corners_m = {landmark.id: landmark_corners(landmark) for landmark in landmarks}
+        self._waiting.clear()
+        self._refused.clear()
 
     def add(self, view: LandmarkView) -> None:
         self._waiting.extend((view, seen) for seen in view.landmarks if seen.id in self._corners_m)

@@ -34,6 +34,13 @@ class NewFlight:
 
 
 @dataclass(frozen=True, slots=True)
+class MapChange:
+    """The obstacles or landmarks are now those of `scenario`, in this flight and later ones."""
+
+    scenario: Scenario
+
+
+@dataclass(frozen=True, slots=True)
 class StepReport:
     """Step `index` is beginning. The first of a flight has nothing `flown` before it."""
 
@@ -70,10 +77,14 @@ class Stepper:
         )
         self._report: StepReport | None = None
 
-    def observe(self, report: NewFlight | StepReport) -> bool:
+    def observe(self, report: NewFlight | MapChange | StepReport) -> bool:
         """True if a decision is due."""
         if isinstance(report, NewFlight):
             self._reset()
+            return False
+        if isinstance(report, MapChange):
+            self._planner.revise(report.scenario)
+            self._scenario = report.scenario
             return False
         seen = report.observation
         if report.flown is None:

@@ -1,6 +1,7 @@
 """The daemon: gives the flight logic its clock, port, cameras, threads and socket."""
 
 import contextlib
+import dataclasses
 import gc
 import logging
 import queue
@@ -13,17 +14,24 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 import cv2
+import msgspec
 from msgspec.structs import replace
 
 from firmware_bridge.port import SerialPort
 from service.config import Setup
-from service.flight import TICK_S, Flight, News, Workers
-from service.orders import Order, Reply
+from service.errors import BadInputError
+from service.flight import TICK_S, Flight, News
+from service.map_edits import edited
+from service.orders import MapEdit, Order, Reply
+from service.recording.journal import Journal
 from service.runtime.equipment import EquipmentThread
 from service.runtime.metronome import Metronome
 from service.runtime.operator import serving
+from service.runtime.recorder import Recorder
 from service.runtime.workers import CameraThread, PlannerThread
+from service.supervision.briefing import Briefing
 from service.supervision.phase import Phase
+from service.workers import Eyes, stepper_for
 
 log = logging.getLogger(__name__)
 
@@ -36,23 +44,33 @@ T = TypeVar("T")
 
 class Daemon:
     def __init__(self, setup: Setup) -> None:
-        config, workers = setup.config, Workers.of(setup)
+        config, self._eyes = setup.config, Eyes(setup)
+        self._setup, self._editing = setup, threading.Lock()
         self._flight = Flight(setup)
+        self._recorder = Recorder(setup.folder / config.recording.folder, config.recording.quota_mb)
+        self._journal = Journal(self._flight, self._recorder)
         self._history = self._flight.estimator.history()
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._orders: queue.SimpleQueue[tuple[Order, Future[Reply]]] = queue.SimpleQueue()
-        self._planner = PlannerThread(workers.stepper, config.planner, self._news.put)
+        self._planner = PlannerThread(stepper_for(setup), config.planner, self._news.put)
         self._cameras = [
-            CameraThread(eye, settings, camera.lens, setup.folder, lambda: self._history, self._news.put)
+            CameraThread(
+                eye,
+                settings,
+                camera.lens,
+                setup.folder,
+                lambda: self._history,
+                self._news.put,
+                self._journal.picture,
+            )
             for eye, settings, camera in (
-                (workers.down, config.cameras.down, setup.down_camera),
-                (workers.front, config.cameras.front, setup.front_camera),
+                (self._eyes.down, config.cameras.down, setup.down_camera),
+                (self._eyes.front, config.cameras.front, setup.front_camera),
             )
         ]
         self._socket = setup.folder / config.operator.socket
         self._port = SerialPort(str(setup.folder / config.link.device), config.link.baud)
-        folder = setup.folder / config.recording.folder
-        self._equipment = EquipmentThread(self._port, self._cameras, folder, self._news.put)
+        self._equipment = EquipmentThread(self._port, self._cameras, self._recorder, self._news.put)
         self._stopping = False
 
     def run(self) -> None:
@@ -64,11 +82,16 @@ class Daemon:
             signal.signal(number, self._stop)
         with serving(self._socket, self._answer), self._devices():
             log.info("waiting for `tiercel start` on %s", self._socket)
-            self._control()
+            self._recorder.start()
+            try:
+                self._control()
+            finally:
+                self._journal.close()
+                self._recorder.stop()
 
     @contextlib.contextmanager
     def inspection(self) -> Iterator[Callable[[Order], Reply]]:
-        """Runs in the background, taking orders only from the caller: no socket, and no start switch."""
+        """Runs in the background, taking orders only from the caller: no socket, start switch or log."""
         self._flight.ignore_switch()
         with self._devices():
             control = threading.Thread(target=self._control, name="control", daemon=True)
@@ -101,15 +124,17 @@ class Daemon:
         flight, port, metronome = self._flight, self._port, Metronome(TICK_S)
         while not self._stopping or flight.mission.phase not in (Phase.WAIT, Phase.LET_GO):
             now_s = metronome.wait()
-            output = flight.tick(now_s, port.read(now_s), _drain(self._news))
+            received = port.read(now_s)
+            output = flight.tick(now_s, received, _drain(self._news))
             port.write(output.data)
             self._history = flight.estimator.history()
-            if output.report:
-                self._planner.reports.put(output.report)
+            for report in output.reports:
+                self._planner.reports.put(report)
+            self._journal.tick(now_s, received, output)
             for order, reply in _drain(self._orders):
                 if reply.set_running_or_notify_cancel():
                     reply.set_result(self._obey(order, metronome))
-            if self._stopping:
+            if self._stopping and flight.mission.phase is not Phase.LAND:
                 flight.obey(Order("land"))
 
     def _obey(self, order: Order, metronome: Metronome) -> Reply:
@@ -119,11 +144,30 @@ class Daemon:
             self._flight.status(),
             control_late_p99_ms=metronome.late_p99_ms(),
             peak_rss_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+            log_drops=self._recorder.dropped,
         )
         return Reply(refusal, status, self._flight.preflight() if order.verb == "check" else None)
 
     def _answer(self, order: Order) -> Reply:
-        """Runs in the socket's thread. An order that control does not take in time is withdrawn."""
+        """Runs in the socket's thread."""
+        if order.verb != "map":
+            return self._ask_control(order)
+        with self._editing:
+            refusal = self._edit_map(order.edit) if order.edit else None
+            status = self._ask_control(Order("status")).status
+            return Reply(refusal, status, map=msgspec.to_builtins(self._setup.scenario))
+
+    def _edit_map(self, edit: MapEdit) -> str | None:
+        try:
+            self._setup = dataclasses.replace(self._setup, scenario=edited(self._setup.scenario, edit))
+        except BadInputError as error:
+            return str(error)
+        self._news.put(Briefing.of(self._setup))
+        self._eyes.revise(self._setup)
+        return None
+
+    def _ask_control(self, order: Order) -> Reply:
+        """An order that control does not take in time is withdrawn."""
         reply: Future[Reply] = Future()
         self._orders.put((order, reply))
         try:

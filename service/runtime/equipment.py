@@ -6,9 +6,9 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from firmware_bridge.port import SerialPort
+from service.runtime.recorder import Recorder
 from service.runtime.workers import CameraThread
 from service.supervision.health import Equipment
 
@@ -19,10 +19,15 @@ _PERIOD_S = 0.25
 
 class EquipmentThread(threading.Thread):
     def __init__(
-        self, port: SerialPort, cameras: Sequence[CameraThread], logs: Path, tell: Callable[[Equipment], None]
+        self,
+        port: SerialPort,
+        cameras: Sequence[CameraThread],
+        recorder: Recorder,
+        tell: Callable[[Equipment], None],
     ) -> None:
         super().__init__(name="equipment", daemon=True)
-        self._port, self._cameras, self._logs, self._tell = port, cameras, logs, tell
+        self._port, self._cameras, self._recorder, self._tell = port, cameras, recorder, tell
+        self._logs = recorder.folder
         self._stopping = threading.Event()
 
     def stop(self) -> None:
@@ -39,6 +44,8 @@ class EquipmentThread(threading.Thread):
                 self._tell(told := equipment)
 
     def _disk(self) -> tuple[str | None, float]:
+        if problem := self._recorder.problem:
+            return f"{problem}; mend that, then restart tiercel", 0.0
         try:
             self._logs.mkdir(parents=True, exist_ok=True)
             if not os.access(self._logs, os.W_OK):

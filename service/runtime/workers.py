@@ -10,12 +10,12 @@ from pathlib import Path
 
 from service.config import CameraSettings
 from service.eye import Eye
-from service.flight import News
-from service.perception.camera import Lens
+from service.flight import News, Report
+from service.perception.camera import Image, Lens
 from service.perception.down import DownResult
 from service.perception.history import History
 from service.perception.measurements import LandmarkView
-from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper, StepReport
+from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper
 from service.runtime.sources import CommandSource, PipeSource, V4l2Source
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,12 @@ class CameraThread(threading.Thread):
         folder: Path,
         history: Callable[[], History],
         tell: Callable[[News], None],
+        film: Callable[[str, float, Image], None],
     ) -> None:
         super().__init__(name=f"{eye.name} camera", daemon=True)
         self.camera = eye.name
         self._eye, self._settings, self._lens, self._folder = eye, settings, lens, folder
-        self._history, self._tell = history, tell
+        self._history, self._tell, self._film = history, tell, film
         self._stopping = threading.Event()
         self.problem: str | None = None
 
@@ -61,6 +62,7 @@ class CameraThread(threading.Thread):
                 if frame := source.read(_READ_TIMEOUT_S):
                     self.problem = None
                     self._tell(self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
+                    self._film(self.camera, frame.stamp_s, frame.image)
 
     def _open(self) -> CommandSource | PipeSource | V4l2Source:
         settings = self._settings
@@ -77,17 +79,19 @@ class PlannerThread(threading.Thread):
     def __init__(self, stepper: Stepper, settings: PlannerSettings, tell: Callable[[News], None]) -> None:
         super().__init__(name="planner", daemon=True)
         self._stepper, self._settings, self._tell = stepper, settings, tell
-        self.reports: queue.SimpleQueue[NewFlight | StepReport | None] = queue.SimpleQueue()
+        self.reports: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
 
     def stop(self) -> None:
         self.reports.put(None)
 
     def run(self) -> None:
+        due = False
         while report := self.reports.get():
             try:
-                if (
-                    self._stepper.observe(report) and self.reports.empty()
-                ):  # when behind, catch up before answering
+                due &= not isinstance(report, NewFlight)
+                due |= self._stepper.observe(report)
+                if due and self.reports.empty():  # when behind, catch up before answering
+                    due = False
                     decision = self._stepper.decide(budget_s=self._settings.decide_s)
                     self._tell(decision)
                     self._ponder(decision)

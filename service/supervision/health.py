@@ -1,6 +1,5 @@
 """All that preflight and faults are judged on."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,7 +15,7 @@ class Equipment:
     port_problem: str | None = None
     camera_problems: Mapping[str, str] = field(default_factory=dict)
     disk_problem: str | None = None
-    free_mb: float = math.inf
+    free_mb: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)

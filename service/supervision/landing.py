@@ -22,13 +22,16 @@ _REPLAN_S = 0.5
 
 class Landing:
     def __init__(self, routes: Routes, estimate: Estimate) -> None:
-        self._routes = routes
         self._yaw_rad = estimate.yaw_rad
-        self._began_s = estimate.time_s
-        self._deadline_s = estimate.time_s + _MAX_SIDESTEP_S + estimate.position_m[2] / _TOUCHDOWN_MPS
-        self._spot_m = routes.landing_spot(estimate.position_m, ())
         self._chosen_s = -math.inf
         self._committed = False
+        self.reroute(routes, estimate)
+
+    def reroute(self, routes: Routes, estimate: Estimate) -> None:
+        self._routes, self._spot_m = routes, routes.landing_spot(estimate.position_m, ())
+        self._choose_until_s = estimate.time_s + _MAX_SIDESTEP_S
+        if not self._committed:
+            self._deadline_s = self._choose_until_s + estimate.position_m[2] / _TOUCHDOWN_MPS
 
     def motion(self, estimate: Estimate, sightings: list[Sighting], blind: bool) -> Motion:
         now_s, height_m = estimate.time_s, estimate.position_m[2]
@@ -39,7 +42,7 @@ class Landing:
             # On the floor the heading follows the vehicle, so that nothing twists it.
             yaw_rad = estimate.yaw_rad if self._committed else self._yaw_rad
             return Motion(None, _UNDERGROUND_M, yaw_rad, speed_mps, floor_allowed=True)
-        choosing = now_s - self._began_s < _MAX_SIDESTEP_S
+        choosing = now_s < self._choose_until_s
         recent = [each for each in sightings if now_s - each.time_s < _TARGET_MEMORY_S]
         if choosing and recent and now_s - self._chosen_s > _REPLAN_S:
             self._chosen_s = now_s

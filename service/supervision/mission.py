@@ -7,11 +7,12 @@ from firmware_bridge.link import Link
 from firmware_bridge.values import Mode, Outcome, Request
 from service.control.motion import Motion
 from service.perception.estimate import Estimate
+from service.supervision.briefing import Briefing
 from service.supervision.faults import Fault, Response
 from service.supervision.health import Health
 from service.supervision.phase import Phase
 from service.supervision.preflight import why_not_ready
-from service.supervision.sortie import Briefing, Sortie
+from service.supervision.sortie import Sortie
 
 _SETTLE_S = 1.0  # for the estimator to learn its biases before anything moves
 _ARM_TIMEOUT_S = 6.0
@@ -20,32 +21,36 @@ _DISARM_RETRY_S = 1.0
 
 class Mission:
     def __init__(self, briefing: Briefing, link: Link, announce: Callable[[str, bool], None]) -> None:
-        self._briefing, self._link, self._announce = briefing, link, announce
+        self.briefing, self._link, self._announce = briefing, link, announce
         self.phase = Phase.WAIT
         self.sortie: Sortie | None = None  # the flight under way, or else the last
         self.problem: str | None = None  # why the last start came to nothing
         self._started_s = -math.inf
-        self._mode_request: Request | None = None
-        self._arm_request: Request | None = None
-        self._land_request: Request | None = None
+        self.requests: dict[str, Request] = {}  # of the autopilot in this flight: the last of each kind
+        self._recording = briefing.setup.config.mission.kind == "record"
         self._disarm_s = -math.inf
         self._cancelled = False
         self._off_mark = False
 
     @property
     def in_control(self) -> bool:
-        return self.phase not in (Phase.WAIT, Phase.ARM, Phase.LET_GO)
+        return self.phase not in (Phase.WAIT, Phase.ARM, Phase.RECORD, Phase.LET_GO)
 
     @property
     def must_be_silent(self) -> bool:
         """A vehicle that waits for setpoints which we won't send lands only if our heartbeats stop."""
-        asking = self._land_request is not None and self._land_request.outcome is Outcome.PENDING
+        asking = "land" in self.requests and self.requests["land"].outcome is Outcome.PENDING
         return self.phase is Phase.LET_GO and self._link.status.mode is Mode.COMPANION and not asking
 
     def why_not_ready(self, health: Health) -> str | None:
-        if self._briefing.setup.config.mission.kind == "record":
-            return "mission.kind is 'record', in which only the pilot flies"
-        return why_not_ready(self._briefing.setup, health)
+        if self._recording:
+            return health.equipment.disk_problem if health.equipment else None
+        return why_not_ready(self.briefing, health)
+
+    def rebrief(self, briefing: Briefing, estimate: Estimate | None) -> None:
+        self.briefing = briefing
+        if self.in_control and self.sortie and estimate:
+            self.sortie.rebrief(briefing, estimate)
 
     def start(self, health: Health, on_mark: bool) -> str | None:
         """This, `hold` and `land` return the reason when they refuse."""
@@ -56,9 +61,12 @@ class Mission:
             return f"the vehicle is not waiting on the ground (phase: {self.phase})"
         if reason := self.why_not_ready(health):
             return reason
+        if self._recording:
+            self._enter(Phase.RECORD)
+            return None
         if self._off_mark and not on_mark:
             return "the vehicle has flown; put it back on the start, facing the right way, and add --on-mark"
-        self._started_s, self._mode_request, self._arm_request = health.now_s, None, None
+        self._started_s, self.requests = health.now_s, {}
         self.problem, self.sortie, self._cancelled, self._off_mark = None, None, False, False
         self._enter(Phase.ARM)
         return None
@@ -74,6 +82,8 @@ class Mission:
     def land(self, health: Health) -> str | None:
         if self.phase is Phase.ARM:
             self._cancelled = True
+        elif self.phase is Phase.RECORD:
+            self._enter(Phase.WAIT)
         elif self.in_control and self.sortie and health.estimate:
             self.sortie.land(health.estimate)
         else:
@@ -83,6 +93,8 @@ class Mission:
     def update(self, health: Health, dt_s: float) -> Motion | None:
         vehicle, estimate = health.vehicle, health.estimate
         self._off_mark |= vehicle.armed
+        if self.phase is Phase.RECORD:
+            return None
         if self.phase is Phase.ARM:
             self._arm(health)
         elif not vehicle.armed:
@@ -96,9 +108,10 @@ class Mission:
     def _arm(self, health: Health) -> None:
         vehicle, waited_s = health.vehicle, health.now_s - self._started_s
         ours = vehicle.mode is Mode.COMPANION
-        request = self._arm_request or self._mode_request
-        if self._arm_request and vehicle.armed and ours and health.estimate:
-            self.sortie = Sortie(self._briefing, health, health.estimate)
+        arming = self.requests.get("arm")
+        request = arming or self.requests.get("control")
+        if arming and vehicle.armed and ours and health.estimate:
+            self.sortie = Sortie(self.briefing, health, health.estimate)
             if self._cancelled:
                 self.sortie.land(health.estimate)
             self._enter(Phase.TAKEOFF)
@@ -106,17 +119,17 @@ class Mission:
             self._give_up(request.reason)
         elif waited_s > _SETTLE_S + _ARM_TIMEOUT_S:
             self._give_up(f"the autopilot is still {'disarmed' if ours else 'in ' + vehicle.mode_name}")
-        elif self._arm_request:
+        elif arming:
             if not ours:
                 self._give_up(Fault.MODE_CHANGED.value)
         elif self._cancelled:
             self._give_up("cancelled by the operator")
         elif waited_s > _SETTLE_S and (reason := self.why_not_ready(health)):
             self._give_up(reason)
-        elif self._mode_request is None:
-            self._mode_request = self._link.request_control(health.now_s)
+        elif request is None:
+            self.requests["control"] = self._link.request_control(health.now_s)
         elif waited_s > _SETTLE_S and ours:
-            self._arm_request = self._link.arm(health.now_s)
+            self.requests["arm"] = self._link.arm(health.now_s)
 
     def _give_up(self, reason: str) -> None:
         self._link.cancel_requests()
@@ -135,12 +148,12 @@ class Mission:
             return None
         if sortie.landing and sortie.landing.overdue(health.now_s):
             self._announce("no touchdown: the autopilot lands", True)
-            self._land_request = self._link.land(health.now_s)
+            self.requests["land"] = self._link.land(health.now_s)
             self._enter(Phase.LET_GO)
             return None
         if sortie.landing and health.vehicle.on_ground and health.now_s - self._disarm_s > _DISARM_RETRY_S:
             self._disarm_s = health.now_s
-            self._link.disarm(health.now_s)
+            self.requests["disarm"] = self._link.disarm(health.now_s)
         self._enter(sortie.phase(health.now_s))
         return motion
 

@@ -14,4 +14,5 @@ class Phase(enum.StrEnum):
     HOLD = "hold"
     RETURN = "return"
     LAND = "land"
+    RECORD = "record"  # the record-only mission, between `start` and `land`
     LET_GO = "let-go"  # armed, but the pilot or the firmware is flying

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from firmware_bridge.values import Finding, Level
-from service.config import Setup
+from service.supervision.briefing import Briefing
 from service.supervision.health import Equipment, Health
 from service.supervision.monitor import BATTERY_LOW, CAMERA_STALE_S
 
@@ -14,8 +14,10 @@ MAX_RESTING_TILT_DEG = 8.0
 _RANGE_MUST_REACH_M = 0.3  # the blind zone is flown on inertia alone, so it may be no deeper
 
 
-def findings(setup: Setup, health: Health) -> Iterator[Finding]:
-    equipment = health.equipment
+def findings(briefing: Briefing, health: Health) -> Iterator[Finding]:
+    setup, equipment = briefing.setup, health.equipment
+    if briefing.blocked:
+        yield Finding("map", Level.FAIL, briefing.blocked)
     if equipment and equipment.port_problem:
         yield Finding("serial port", Level.FAIL, equipment.port_problem)
     for name, camera in (("down", setup.down_camera), ("front", setup.front_camera)):
@@ -29,13 +31,13 @@ def findings(setup: Setup, health: Health) -> Iterator[Finding]:
             yield _start_switch(health, channel)
 
 
-def why_not_ready(setup: Setup, health: Health) -> str | None:
+def why_not_ready(briefing: Briefing, health: Health) -> str | None:
     """The first reason not to arm."""
     if health.equipment and health.equipment.port_problem:
         return health.equipment.port_problem
     if health.vehicle.not_ready:
         return health.vehicle.not_ready
-    blocking = (each for each in findings(setup, health) if each.level in (Level.FAIL, Level.WAIT))
+    blocking = (each for each in findings(briefing, health) if each.level in (Level.FAIL, Level.WAIT))
     return next((f"{each.name}: {each.text}" for each in blocking), None)
 
 

@@ -2,14 +2,12 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
 
-from service.config import Setup
 from service.control.motion import BLIND_BELOW_M, Motion
 from service.geometry import Vec2
 from service.perception.estimate import Estimate, Sighting
-from service.planning.routes import Routes
-from service.planning.stepper import StepReport, sensing_of
+from service.planning.stepper import StepReport
+from service.supervision.briefing import Briefing
 from service.supervision.faults import Fault, Response, Supervisor
 from service.supervision.health import Health
 from service.supervision.homing import Homing
@@ -18,25 +16,11 @@ from service.supervision.hunt import Hunt
 from service.supervision.landing import Landing
 from service.supervision.monitor import Monitor
 from service.supervision.phase import Phase
-from service.supervision.takeoff import Takeoff, heading_for_fix
+from service.supervision.takeoff import Takeoff
 
 _FOLLOW_S = 1.5  # since the last sighting; after that it is reacquiring
 _REACQUIRE_S = 10.0  # and after that, searching again
 _PHASES = {Takeoff: Phase.TAKEOFF, Hover: Phase.HOVER, Homing: Phase.RETURN, Landing: Phase.LAND}
-
-
-@dataclass(frozen=True)
-class Briefing:
-    """What is worked out once, on the ground, for every flight."""
-
-    setup: Setup
-    routes: Routes
-    look_rad: float | None
-
-    @classmethod
-    def of(cls, setup: Setup) -> "Briefing":
-        range_m = sensing_of(setup.scenario, setup.down_camera, setup.front_camera).landmark_range_m
-        return cls(setup, Routes(setup.scenario, setup.clearance_m), heading_for_fix(setup.scenario, range_m))
 
 
 class Sortie:
@@ -63,6 +47,14 @@ class Sortie:
         self.held = False
         if not isinstance(self._leg, Landing):
             self._leg = Landing(self._briefing.routes, estimate)
+
+    def rebrief(self, briefing: Briefing, estimate: Estimate) -> None:
+        """The map has changed, and so may the way home or the place to land."""
+        self._briefing, self._scenario = briefing, briefing.setup.scenario
+        if isinstance(self._leg, Homing):
+            self._go_home(estimate)
+        elif isinstance(self._leg, Landing):
+            self._leg.reroute(briefing.routes, estimate)
 
     @property
     def landing(self) -> Landing | None:

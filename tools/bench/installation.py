@@ -1,6 +1,7 @@
 """Writes the files that a user would have written for the bench's vehicle."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -36,13 +37,14 @@ def install(trial: Trial, folder: Path) -> Path:
     for name, camera in (("down", DOWN_CAMERA), ("front", FRONT_CAMERA)):
         save_camera(_as_calibrated(camera, rng), folder / f"{name}.toml")
         cameras[name] = {"calibration": f"{name}.toml", "pipe": frames_pipe(folder, name).name}
-    config = {
+    config: dict[str, Any] = {
         "scenario": "hall.toml",
         "link": {"device": PORT},
         "cameras": cameras,
         "planner": {"assume": trial.assume, "seed": trial.seed % 2**32},
         "operator": {"socket": SOCKET},
     }
+    config |= {name: config.get(name, {}) | table for name, table in trial.settings.items()}
     path = folder / "tiercel.toml"
     path.write_bytes(msgspec.toml.encode(config))
     return path

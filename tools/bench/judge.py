@@ -40,7 +40,7 @@ class Judge:
     def sightings(self) -> int:
         return len(self._sightings)
 
-    def watch(self, vehicle: VehicleTruth, target: TargetTruth) -> None:
+    def watch(self, vehicle: VehicleTruth, target: TargetTruth, piloted: bool = False) -> None:
         position_m, region = vehicle.position_m, self._scenario.region
         self._times_s.append(vehicle.time_s)
         self._states.append((*position_m, *target.position_m, not vehicle.on_ground))
@@ -53,9 +53,9 @@ class Judge:
             and position_m[2] >= self._scenario.takeoff_height_m - _TAKEN_OFF_WITHIN_M
         ):
             self.taken_off_s = vehicle.time_s
-        # Going under the region's floor is a landing, unless the vehicle comes up again.
+        # Going under the region's floor is a landing, unless the vehicle comes up again. A pilot may.
         floor_m = min(region.min[2], self._scenario.takeoff_height_m - _TAKEN_OFF_WITHIN_M)
-        dipped = self._under_floor and position_m[2] > floor_m
+        dipped = self._under_floor and position_m[2] > floor_m and not piloted
         self._under_floor |= self.taken_off_s is not None and position_m[2] < floor_m - _DIP_M
         if not region.holds(position_m[:2]) or position_m[2] > region.max[2] or dipped:
             self.strayed = self.strayed or f"left the region at {vehicle.time_s:.1f} s"

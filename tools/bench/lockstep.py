@@ -5,18 +5,23 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
 import cv2
 
-from service.config import Setup, load_setup
-from service.flight import TICK_S, Flight, News, Workers
-from service.orders import Order
-from service.planning.stepper import NewFlight, StepReport
+from service.config import load_setup
+from service.flight import TICK_S, Flight, News, Report
+from service.map_edits import edited
+from service.orders import MapEdit, Order
+from service.recording.journal import Journal
+from service.recording.writer import SingleLog
+from service.supervision.briefing import Briefing
 from service.supervision.health import Equipment
 from service.supervision.sortie import Sortie
+from service.workers import Eyes, stepper_for
 from tools.bench.agenda import Agenda
 from tools.bench.attendant import POLL_S, Attendant, Progress
 from tools.bench.filming import Exposure
@@ -30,21 +35,28 @@ _PLANNING_S = 0.05
 _DECIDE_SHARE = 0.3  # of a step's episodes; the rest are searched while the action is flown
 _DAEMON_CLOCK_S = 1000.0
 _DRIVER_BUFFER_BYTES = 4096
+_FREE_MB = 10_000.0
 
 
 class Lockstep:
-    def __init__(self, trial: Trial, adjust: Callable[[Setup], Setup] = lambda setup: setup) -> None:
+    def __init__(self, trial: Trial) -> None:
         cv2.setNumThreads(1)
         with tempfile.TemporaryDirectory(prefix="tiercel-") as folder:
-            self._setup = adjust(load_setup(install(trial, Path(folder))))
+            self._setup = load_setup(install(trial, Path(folder)))
         self.world = World(trial)
         self.world.daemon_clock_s = _DAEMON_CLOCK_S
-        self.patches = contextlib.ExitStack()
+        self._cleanup = contextlib.ExitStack()
         self.ticks = 0
         self._episodes = trial.episodes
         self._exposures: deque[Exposure] = deque()
         self._agenda = Agenda()
         self.restart()
+        self._journal = Journal(self.flight, SingleLog(trial.log)) if trial.log else None
+
+    def close(self) -> None:
+        self._cleanup.close()
+        if self._journal:
+            self._journal.close()
 
     @property
     def now_s(self) -> float:
@@ -58,13 +70,20 @@ class Lockstep:
         self._agenda.add(self.now_s + delay_s, action)
 
     def restart(self) -> None:
-        self.flight, self.workers = Flight(self._setup), Workers.of(self._setup)
-        self._news: list[News] = [Equipment()]
+        self.flight, self.eyes, self.stepper = (
+            Flight(self._setup),
+            Eyes(self._setup),
+            stepper_for(self._setup),
+        )
+        self._news: list[News] = [Equipment(free_mb=_FREE_MB)]
         self._unread = b""
         self._alive, self._control_hung, self._planner_hung = True, False, False
 
     def kill(self) -> None:
         self._alive = False
+        if self._journal:
+            self._journal.close()
+        self._journal = None
 
     def hang_control(self, hung: bool) -> None:
         self._control_hung = hung
@@ -74,8 +93,8 @@ class Lockstep:
 
     def step_wall_clock(self, by_s: float) -> None:
         seconds, nanoseconds = time.time, time.time_ns
-        self.patches.enter_context(mock.patch("time.time", lambda: seconds() + by_s))
-        self.patches.enter_context(mock.patch("time.time_ns", lambda: nanoseconds() + int(by_s * 1e9)))
+        self._cleanup.enter_context(mock.patch("time.time", lambda: seconds() + by_s))
+        self._cleanup.enter_context(mock.patch("time.time_ns", lambda: nanoseconds() + int(by_s * 1e9)))
 
     def tick(self) -> None:
         self.ticks += 1
@@ -89,11 +108,20 @@ class Lockstep:
             self.world.write(b"", now_s)
             return
         output = self.flight.tick(now_s + _DAEMON_CLOCK_S, self._unread, self._news)
+        if self._journal:
+            self._journal.tick(now_s + _DAEMON_CLOCK_S, self._unread, output)
         self._unread = b""
         self._news.clear()
         self.world.write(output.data, now_s)
-        if output.report and not self._planner_hung:
-            self._plan(output.report)
+        for report in () if self._planner_hung else output.reports:
+            self._plan(report)
+
+    def edit_map(self, edit: MapEdit) -> None:
+        """The daemon's map, not the hall."""
+        setup = replace(self.flight.setup, scenario=edited(self.flight.setup.scenario, edit))
+        self._news.append(Briefing.of(setup))
+        self.eyes.revise(setup)
+        self.tick()
 
     def run_until(self, done: Callable[[], object], within_s: float) -> None:
         deadline_s = self.now_s + within_s
@@ -121,13 +149,15 @@ class Lockstep:
     def _look(self, exposure: Exposure) -> None:
         if not self._alive:
             return
-        eye = self.workers.down if exposure.camera == "down" else self.workers.front
-        stamp_s = exposure.arrives_s + _DAEMON_CLOCK_S
-        glance = eye.look(stamp_s, exposure.develop, self.flight.estimator.history())
+        eye = self.eyes.down if exposure.camera == "down" else self.eyes.front
+        stamp_s, picture = exposure.arrives_s + _DAEMON_CLOCK_S, cache(exposure.develop)
+        if self._journal and self._journal.wants_pictures:
+            self._journal.picture(exposure.camera, stamp_s, picture())
+        glance = eye.look(stamp_s, picture, self.flight.estimator.history())
         self._agenda.add(exposure.arrives_s + _VISION_S, partial(self._news.append, glance))
 
-    def _plan(self, report: NewFlight | StepReport) -> None:
-        stepper = self.workers.stepper
+    def _plan(self, report: Report) -> None:
+        stepper = self.stepper
         if stepper.observe(report):
             deciding = max(1, round(self._episodes * _DECIDE_SHARE))
             decision = stepper.decide(episodes=deciding)
@@ -138,7 +168,7 @@ class Lockstep:
 def fly_lockstep(trial: Trial, show: Callable[[Progress], None] | None = None) -> Verdict:
     bench = Lockstep(trial)
     attendant = Attendant(trial, bench, show)
-    with bench.patches:
+    with contextlib.closing(bench):
         while not attendant.finished:
             for _ in range(round(POLL_S / TICK_S)):
                 bench.tick()

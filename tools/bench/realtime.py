@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from typing import BinaryIO, Self
 import cv2
 
 from service.orders import Order, Status
+from service.recording.mcap_file import is_finished
 from service.runtime.operator import ask
 from tools.bench.agenda import Agenda
 from tools.bench.attendant import POLL_S, Attendant, Progress
@@ -27,6 +29,7 @@ from tools.bench.world import World
 
 _WORLD_STEP_S = 0.003
 _BOOT_TIMEOUT_S = 60.0
+_LOG_TIMEOUT_S = 10.0
 _MAX_FRAME_LATENESS_S = 0.02  # a camera drops a frame rather than sending it late
 
 
@@ -119,6 +122,16 @@ class Realtime:
         for exposures in self._exposures.values():
             exposures.put(None)
 
+    def keep_log(self, path: Path) -> None:
+        """Ends the daemon, and moves out the last log that it wrote."""
+        self.kill()
+        logs = sorted(self.folder.glob("logs/*.mcap"))
+        deadline_s = time.monotonic() + _LOG_TIMEOUT_S
+        while logs and not is_finished(logs[-1]) and time.monotonic() < deadline_s:
+            time.sleep(POLL_S)
+        for suffix, target in ((".mcap", path), (".tlog", path.with_suffix(".tlog"))) if logs else ():
+            shutil.copyfile(logs[-1].with_suffix(suffix), target)
+
     def restart(self) -> None:
         with (self.folder / "daemon.log").open("ab") as log:
             command = [sys.executable, "-m", "tools.cli", "run", "--config", str(self.config)]
@@ -166,7 +179,10 @@ class Realtime:
 
 
 def fly_realtime(trial: Trial, show: Callable[[Progress], None] | None = None) -> Verdict:
-    with tempfile.TemporaryDirectory(prefix="tiercel-") as folder, Realtime(trial, Path(folder)) as bench:
+    with (
+        tempfile.TemporaryDirectory(prefix="tiercel-", ignore_cleanup_errors=True) as folder,
+        Realtime(trial, Path(folder)) as bench,
+    ):
         attendant = Attendant(trial, bench, show)
         while not attendant.finished:
             time.sleep(POLL_S)
@@ -176,4 +192,6 @@ def fly_realtime(trial: Trial, show: Callable[[Progress], None] | None = None) -
             if order and bench.status():
                 bench.ask(order)
         bench.freeze()
+        if trial.log:
+            bench.keep_log(trial.log)
         return attendant.verdict()

@@ -31,6 +31,8 @@ class Trial:
     autopilot: Firmware = "ardupilot"
     simulator: str | None = None  # the address of a real firmware, in place of the stand-in
     strikes: tuple[Strike, ...] = ()
+    log: Path | None = None  # where to keep the daemon's flight log
+    settings: dict[str, dict[str, object]] = field(default_factory=dict)  # tables of its configuration
 
 
 @dataclass(frozen=True)

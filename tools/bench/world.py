@@ -122,7 +122,7 @@ class World:
         truth = self.vehicle.truth
         if self.judge.taken_off_s is not None:  # as in the mission model, the target sets off with the search
             self.car.step(_WATCH_S, truth.position_m)
-        self.judge.watch(truth, self.car.truth)
+        self.judge.watch(truth, self.car.truth, piloted=self.autopilot.in_control == "pilot")
         self.referee.watch(truth, self.autopilot.armed, self.autopilot.in_control)
 
     def _overhear(self, message: Any, now_s: float) -> None:

@@ -17,7 +17,6 @@ from rich.progress import (
 
 from service.config import VehicleSettings, check_flyable
 from service.control.guard import GuardSettings
-from service.errors import BadInputError
 from service.scenario import load_scenario
 from service.toml_file import refuse
 from tools.batch import run_batch
@@ -29,7 +28,7 @@ from tools.bench.picture import draw_flight
 from tools.bench.realtime import BenchError, fly_realtime
 from tools.bench.summary import summarise
 from tools.bench.trial import Firmware, Trial, Verdict
-from tools.cli.output import json_option, print_result
+from tools.cli.output import check_output, json_option, print_result
 
 
 @click.command()
@@ -59,6 +58,12 @@ from tools.cli.output import json_option, print_result
 )
 @click.option("--floor", type=click.Path(path_type=Path), help="An image to tile the floor with.")
 @click.option(
+    "--log",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Keep the flight log in this .mcap file; with several runs, the seed is added to its name.",
+)
+@click.option("--frames", is_flag=True, help="Put the cameras' frames in the log.")
+@click.option(
     "--picture",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Draw the first failed run, or else the first run, to this PNG file.",
@@ -74,6 +79,8 @@ def bench(
     faults: tuple[str, ...],
     assume: Literal["known", "unknown"],
     floor: Path | None,
+    log: Path | None,
+    frames: bool,
     picture: Path | None,
     as_json: bool,
 ) -> None:
@@ -84,12 +91,16 @@ def bench(
     check_flyable(hall, VehicleSettings(), GuardSettings(), scenario)
     if floor:
         load_floor(floor)
-    if picture and not (picture.suffix.lower() == ".png" and picture.parent.is_dir()):
-        raise BadInputError(f"--picture is '{picture}'; it must be a .png file in a folder that exists")
+    for option, path, suffix in (("--log", log, ".mcap"), ("--picture", picture, ".png")):
+        if path:
+            check_output(option, path, suffix)
     realtime |= simulator is not None
     strikes = tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
     first = Trial(hall, seed, assume, floor, autopilot=autopilot, simulator=simulator, strikes=strikes)
+    first = replace(first, log=log, settings={"recording": {"frames": frames}})
     trials = [replace(first, seed=seed + run) for run in range(runs)]
+    if log and runs > 1:
+        trials = [replace(trial, log=log.with_stem(f"{log.stem}-{trial.seed}")) for trial in trials]
     if realtime or runs == 1:
         verdicts = [_watch(trial, realtime) for trial in trials]
     else:

@@ -16,6 +16,8 @@ COMMANDS = {
     "hold": ("operate", "Stop and hover."),
     "land": ("operate", "Land."),
     "status": ("operate", "Show what the daemon is doing."),
+    "map": ("map", "Show or change the running daemon's obstacles and landmarks."),
+    "replay": ("replay", "Send a log back through the flight logic and compare the commands."),
     "sim": ("sim", "Run the planner alone on the mission model."),
     "bench": ("bench", "Fly the whole daemon in a simulated hall."),
     "benchmark": ("benchmark", "Measure speed and quality."),

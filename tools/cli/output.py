@@ -1,11 +1,23 @@
 """How commands print. Standard output carries only the result; progress goes to standard error."""
 
 import json
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 import click
 
+from service.errors import BadInputError
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def check_output(option: str, path: Path, suffix: str) -> None:
+    """Before the work, not after it."""
+    if not (path.suffix.lower() == suffix and path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise BadInputError(
+            f"{option} is '{path}'; it must be a {suffix} file in a folder that can be written to"
+        )
 
 
 def print_result(result: Mapping[str, object], as_json: bool) -> None:

@@ -1,13 +1,11 @@
 """Short stories, flown by the whole daemon in lockstep."""
 
 import math
-from dataclasses import replace as changed
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from service.config import MissionSettings
 from service.orders import Order
 from service.scenario import Goal, load_scenario
 from tools.bench.lockstep import Lockstep
@@ -17,7 +15,7 @@ HALL = load_scenario("small-loop")
 
 
 def bench_for(scenario=HALL, **options):
-    return Lockstep(Trial(scenario, seed=3, episodes=2000), **options)
+    return Lockstep(Trial(scenario, seed=3, episodes=2000, **options))
 
 
 def run(bench, seconds):
@@ -106,10 +104,8 @@ def test_a_search_that_runs_out_of_steps_comes_home():
 
 @pytest.mark.slow
 def test_keep_following_goes_on_past_the_goal_until_told_to_land():
-    def following(setup):
-        return changed(setup, config=replace(setup.config, mission=MissionSettings(keep_following=True)))
-
-    bench = bench_for(replace(HALL, goal=Goal(sightings=2, max_steps=5)), adjust=following)
+    following = {"mission": {"keep_following": True}}
+    bench = bench_for(replace(HALL, goal=Goal(sightings=2, max_steps=5)), settings=following)
     bench.take_off()
     bench.run_until(lambda: bench.world.judge.succeeded_s and bench.flight.status().sightings >= 12, 60)
     assert bench.flight.status().phase == "follow"

@@ -1,0 +1,1 @@
+"""Flight logs: what goes in them, and writing, mending, reading and replaying them."""
