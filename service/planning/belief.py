@@ -47,7 +47,7 @@ class Belief:
         detection_probability: float,
         random: np.random.Generator,
     ) -> None:
-        self.vehicle, self._prior, self._model, self._random = vehicle, prior, model, random
+        self.vehicle, self._prior, self.model, self._random = vehicle, prior, model, random
         self._miss_chance = max(1 - detection_probability, LEAST_MISS_CHANCE)
         self._last_sighting_m: Array | None = None
         self._resample(prior.at_start(COUNT), np.ones(COUNT))
@@ -63,7 +63,7 @@ class Belief:
         before_m = _targets(states)
         self._prior.change_habits(states)
         states["seed"] = self._random.integers(2**32, size=COUNT, dtype=np.uint32)
-        self._model.move_targets(states)
+        self.model.move_targets(states)
         errors_m = np.array((states["x"] - states["believed_x"], states["y"] - states["believed_y"]))
         self._place_vehicles(states, errors_kept[:, None] * errors_m + self._noise(errors_sigma_m, COUNT))
         if observation.target_offset is None:
@@ -107,7 +107,7 @@ class Belief:
 
     def _weigh_absence(self) -> None:
         states = self._with(self._prior.anywhere(FRESH_COUNT))
-        weights = np.where(self._model.in_view(states), self._miss_chance, 1.0)
+        weights = np.where(self.model.in_view(states), self._miss_chance, 1.0)
         weights[COUNT:] *= MODEL_DOUBT * COUNT / FRESH_COUNT
         self._last_sighting_m = None
         self._resample(states, weights)

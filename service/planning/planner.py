@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, get_args
 
@@ -56,12 +57,9 @@ class Planner:
         clearance_m: float = CLEARANCE_M,
         edge_margin_m: float = 0.0,
     ) -> None:
-        _check_type("scenario", scenario, Scenario)
+        scenario = _checked(scenario)
         _check_type("sensing", sensing, Sensing)
         _check_type("response", response, StepResponse)
-        # A table that was built in Python has not been through its bounds.
-        scenario = convert(_plain(scenario), Scenario, "scenario")
-        check_scenario(scenario, "scenario")
         response = convert(_plain(response), StepResponse, "step response")
         if assume not in get_args(Assumption):
             raise checks.refuse("assume", assume, " or ".join(map(repr, get_args(Assumption))))
@@ -73,10 +71,10 @@ class Planner:
         random = np.random.default_rng(checks.whole_number("seed", seed, 0, 2**64 - 1))
 
         prior = TargetPrior(scenario, assume == "known", random)
-        self._searches = [
-            build_search(scenario, prior, sensing, response, *margins_m, int(random.integers(2**32)))
-            for _ in range(threads)
-        ]
+        self._build: Callable[[Scenario], MissionSearch] = lambda arena: build_search(
+            arena, prior, sensing, response, *margins_m, int(random.integers(2**32))
+        )
+        self._searches = [self._build(scenario) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(MAX_THREADS, "planner")  # starts a thread only when one is needed
         vehicle = VehicleBelief(scenario.start, response)
         self._belief = Belief(vehicle, prior, self._searches[0], sensing.detection_probability, random)
@@ -118,6 +116,13 @@ class Planner:
             search.forget()
         self._share_belief()
 
+    def revise(self, scenario: Scenario) -> None:
+        """Takes the obstacles and landmarks of `scenario` in place of those that it had."""
+        scenario = _checked(scenario)
+        self._searches = [self._build(scenario) for _ in self._searches]
+        self._belief.model = self._searches[0]
+        self._share_belief()
+
     def belief(self) -> BeliefSummary:
         return self._belief.summary()
 
@@ -152,6 +157,15 @@ class Planner:
 def _check_type(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         raise checks.refuse(name, value, f"of type {kind.__name__}")
+
+
+def _checked(scenario: Scenario) -> Scenario:
+    """A box may stand anywhere, even on the start or the route: one can be put there in flight."""
+    _check_type("scenario", scenario, Scenario)
+    # A table that was built in Python has not been through its bounds.
+    scenario = convert(_plain(scenario), Scenario, "scenario")
+    check_scenario(msgspec.structs.replace(scenario, obstacles=()), "scenario")
+    return scenario
 
 
 def _plain(table: msgspec.Struct) -> dict[str, object]:
