@@ -46,6 +46,7 @@ class Lockstep:
         self.world = World(trial)
         self.world.daemon_clock_s = _DAEMON_CLOCK_S
         self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self.world.close)
         self.ticks = 0
         self._episodes = trial.episodes
         self._exposures: deque[Exposure] = deque()

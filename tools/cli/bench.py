@@ -40,7 +40,7 @@ from tools.cli.output import check_output, json_option, print_result
 @click.option(
     "--simulator",
     metavar="ADDRESS",
-    help="Fly a real firmware's simulator at this loopback address, in real time, in place of the stand-in.",
+    help="Fly a real firmware's simulator at this loopback address in place of the stand-in.",
 )
 @click.option(
     "--fault",
@@ -94,14 +94,13 @@ def bench(
     for option, path, suffix in (("--log", log, ".mcap"), ("--picture", picture, ".png")):
         if path:
             check_output(option, path, suffix)
-    realtime |= simulator is not None
     strikes = tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
     first = Trial(hall, seed, assume, floor, autopilot=autopilot, simulator=simulator, strikes=strikes)
     first = replace(first, log=log, settings={"recording": {"frames": frames}})
     trials = [replace(first, seed=seed + run) for run in range(runs)]
     if log and runs > 1:
         trials = [replace(trial, log=log.with_stem(f"{log.stem}-{trial.seed}")) for trial in trials]
-    if realtime or runs == 1:
+    if realtime or simulator or runs == 1:
         verdicts = [_watch(trial, realtime) for trial in trials]
     else:
         verdicts = run_batch("flights", fly_lockstep, trials, Verdict)
