@@ -47,7 +47,7 @@ class Flight:
         self._link = link or Link(config.link.baud, passive=config.mission.kind == "record")
         self._loops: Loops | None = None
         self._glances: dict[str, Glance[object]] = {}
-        self._health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None)
+        self.health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None)
         self._switch = StartSwitch(config.operator.start_channel) if config.operator.start_channel else None
         self._odometry = OdometryFeed()
         self._reports: list[Report] = []
@@ -62,7 +62,7 @@ class Flight:
         return self.mission.briefing.setup
 
     def tick(self, now_s: float, received: bytes, news: Iterable[News]) -> Output:
-        link, stalled_s = self._link, now_s - self._health.now_s
+        link, stalled_s = self._link, now_s - self.health.now_s
         dt_s = min(stalled_s, _MAX_DT_S)
         for sample in link.receive(received, now_s):
             self._records.append(sample)
@@ -71,9 +71,9 @@ class Flight:
             self._take(item)
         self.estimator.set_grounded(not link.status.armed)
         estimate = self.estimator.estimate(now_s)
-        self._health = Health(now_s, stalled_s, link.status, estimate, self._glances, self.equipment)
+        self.health = Health(now_s, stalled_s, link.status, estimate, self._glances, self.equipment)
 
-        wanted, control = self.mission.update(self._health, dt_s), None
+        wanted, control = self.mission.update(self.health, dt_s), None
         if wanted and estimate:
             control = self._steer(wanted, estimate, dt_s)
             link.send_setpoint(control.setpoint, now_s)
@@ -100,15 +100,15 @@ class Flight:
         match order.verb:
             case "start":
                 was = self.mission.phase
-                refusal = self.mission.start(self._health, order.on_mark)
+                refusal = self.mission.start(self.health, order.on_mark)
                 if was is Phase.WAIT and refusal is None:
                     self._place_on_start()
                     self._reports.append(NewFlight())
                 return refusal
             case "hold":
-                return self.mission.hold(self._health)
+                return self.mission.hold(self.health)
             case "land":
-                return self.mission.land(self._health)
+                return self.mission.land(self.health)
             case "fix":
                 return self._fix_parameters()
             case _:
@@ -119,18 +119,18 @@ class Flight:
 
     def preflight(self) -> Preflight:
         link, fixes = self._link, self._link.parameter_fixes()
-        findings = [*link.findings(), *preflight.findings(self.mission.briefing, self._health)]
+        findings = [*link.findings(), *preflight.findings(self.mission.briefing, self.health)]
         if not fixes:
             return Preflight(findings, {}, "", "")
         old = {name: link.parameters.values[name] for name in fixes}
         return Preflight(findings, fixes, link.parameter_file(fixes), link.parameter_file(old))
 
     def status(self) -> Status:
-        vehicle, estimate, sortie = self._health.vehicle, self._health.estimate, self.mission.sortie
+        vehicle, estimate, sortie = self.health.vehicle, self.health.estimate, self.mission.sortie
         hunt = sortie.hunt if sortie else None
         return Status(
             phase=self.mission.phase,
-            not_ready=self.mission.why_not_ready(self._health) if self.mission.phase is Phase.WAIT else None,
+            not_ready=self.mission.why_not_ready(self.health) if self.mission.phase is Phase.WAIT else None,
             problem=self.mission.problem,
             faults=self._faults(),
             firmware=vehicle.firmware,
@@ -155,7 +155,7 @@ class Flight:
         if self.mission.phase is not Phase.WAIT:
             return f"parameters are only changed on the ground (phase: {self.mission.phase})"
         fixes = self._link.parameter_fixes().items()
-        requests = [self._link.set_parameter(name, value, self._health.now_s) for name, value in fixes]
+        requests = [self._link.set_parameter(name, value, self.health.now_s) for name, value in fixes]
         return next((request.reason for request in requests if request.reason), None)
 
     def _faults(self) -> list[str]:
@@ -165,11 +165,11 @@ class Flight:
     def _place_on_start(self) -> None:
         """The vehicle may have been carried about since it last flew, so nothing older is kept."""
         self.estimator = Estimator(self.setup.scenario, self.setup.config.vehicle.rest_height_m)
-        self._placed_s = self._health.now_s
+        self._placed_s = self.health.now_s
         self._odometry.restart()
 
     def _take(self, news: News) -> None:
-        sortie, estimate = self.mission.sortie if self.mission.in_control else None, self._health.estimate
+        sortie, estimate = self.mission.sortie if self.mission.in_control else None, self.health.estimate
         record: object = news
         match news:
             case Decision():

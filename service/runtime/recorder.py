@@ -36,6 +36,7 @@ class Recorder(threading.Thread):
         self._lock = threading.Lock()  # never held while waiting
         self._stopping = threading.Event()
         self._opening: Open | None = None
+        self.writer_pid: int | None = None
         self.dropped = 0
         self.problem: str | None = None  # it outlasts the flight, so that the next preflight refuses
 
@@ -70,6 +71,7 @@ class Recorder(threading.Thread):
         with Connection(ours, readable=False) as pipe:
             with os.fdopen(theirs, "rb") as stdin:
                 writer = subprocess.Popen(self._command, stdin=stdin, stdout=subprocess.PIPE)
+            self.writer_pid = writer.pid
             listener = threading.Thread(target=self._listen, args=(writer,), name="log reports", daemon=True)
             listener.start()
             if self._opening:  # the rest of this flight goes to a new file

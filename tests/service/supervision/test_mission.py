@@ -7,27 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from service.orders import Order
-from service.scenario import Goal, load_scenario
-from tools.bench.lockstep import Lockstep
-from tools.bench.trial import Trial
-
-HALL = load_scenario("small-loop")
-
-
-def bench_for(scenario=HALL, **options):
-    return Lockstep(Trial(scenario, seed=3, episodes=2000, **options))
-
-
-def run(bench, seconds):
-    for _ in range(round(seconds * 100)):
-        bench.tick()
-
-
-def assert_lands(bench, within_s):
-    bench.run_until(lambda: not bench.world.autopilot.armed, within_s)
-    assert bench.world.vehicle.truth.on_ground
-    assert bench.world.judge.contact is None
-    assert bench.world.vehicle.touchdown_speed_mps < 0.8
+from service.scenario import Goal
+from tests.service.supervision.stories import HALL, assert_lands, bench_for, run
 
 
 def test_it_never_arms_until_told_to():
