@@ -23,15 +23,23 @@ class LinkSettings(Table, frozen=True):
     baud: Annotated[int, Meta(ge=9600, le=4_000_000)] = 921_600
 
 
-class CameraSettings(Table, frozen=True):
-    """Frames come from exactly one of `device`, `command` and `pipe`."""
+SOURCE_KEYS = ("device", "command", "pipe", "file")
 
-    calibration: str
+
+class SourceSettings(Table, frozen=True, kw_only=True):
+    """Frames come from exactly one of `SOURCE_KEYS`."""
+
     device: str | None = None
     command: tuple[str, ...] | None = None
     pipe: str | None = None
+    file: str | None = None  # a video, or a folder of images
+    frame_rate_hz: Annotated[float, Meta(ge=1, le=90)] = 30.0
     exposure_ms: Annotated[float, Meta(gt=0, le=30)] | None = None  # for `device`
     pixel_format: Literal["grey", "yuv420"] = "grey"  # for `command`
+
+
+class CameraSettings(SourceSettings, frozen=True):
+    calibration: str
 
 
 class Cameras(Table, frozen=True):
@@ -117,10 +125,10 @@ def check_flyable(
 
 def _check(config: Config, path: Path) -> None:
     for name, camera in (("down", config.cameras.down), ("front", config.cameras.front)):
-        given = [key for key in ("device", "command", "pipe") if getattr(camera, key)]
+        given = [key for key in SOURCE_KEYS if getattr(camera, key)]
         if len(given) != 1:
             raise refuse(
-                path, f"the source of cameras.{name}", given, "exactly one of device, command and pipe"
+                path, f"the source of cameras.{name}", given, f"exactly one of {', '.join(SOURCE_KEYS)}"
             )
     if (speed_mps := config.planner.response.speed_mps) > config.guard.max_speed_mps:
         allowed = f"at most guard.max_speed_mps ({config.guard.max_speed_mps})"

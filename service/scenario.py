@@ -1,5 +1,6 @@
 """The scenario file: the room, its landmarks and the target."""
 
+import math
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from service.errors import BadInputError
-from service.geometry import Vec3, segment_hits_box
+from service.geometry import Array, Vec3, rotation_matrix, segment_hits_box
 from service.toml_file import Table, read_toml, refuse
 
 SHIPPED_FOLDER = Path(__file__).with_name("scenarios")
@@ -58,12 +59,22 @@ class Obstacle(Table, frozen=True):
 
 
 class Landmark(Table, frozen=True):
-    """An upright tag36h11 marker; `size_m` is the edge of its black square."""
+    """A tag36h11 marker; `size_m` is the edge of its black square.
+
+    It starts upright with its face towards `facing_deg`, leans back by `tilt_deg` (at 90 it lies face up,
+    its top pointing away from `facing_deg`), and turns by `roll_deg`, anticlockwise to one who looks at it.
+    """
 
     id: TagId
     size_m: TagSize
     position: Point3
     facing_deg: Degrees
+    tilt_deg: Annotated[float, Meta(ge=-90, le=90)] = 0.0
+    roll_deg: Degrees = 0.0
+
+    def arena_from_tag(self) -> Array:
+        """Its columns point out of the face, to the picture's right, and to the picture's top."""
+        return rotation_matrix(*map(math.radians, (self.roll_deg, -self.tilt_deg, self.facing_deg)))
 
 
 class Target(Table, frozen=True):

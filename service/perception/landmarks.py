@@ -35,9 +35,7 @@ _SAME_SHIFT = np.tile(np.eye(2), (4, 4))
 
 def landmark_corners(landmark: Landmark) -> Array:
     """In the arena, in the order of `Tag.corners`."""
-    half_m = landmark.size_m / 2
-    right = np.array((*rotate((0.0, half_m), math.radians(landmark.facing_deg)), 0.0))
-    up = np.array((0.0, 0.0, half_m))
+    _, right, up = landmark.arena_from_tag().T * (landmark.size_m / 2)
     corners: Array = landmark.position + np.array((-right - up, right - up, right + up, up - right))
     return corners
 

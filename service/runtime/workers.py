@@ -16,7 +16,7 @@ from service.perception.down import DownResult
 from service.perception.history import History
 from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper
-from service.runtime.sources import CommandSource, PipeSource, V4l2Source
+from service.runtime.sources import Source, open_source
 
 log = logging.getLogger(__name__)
 
@@ -64,13 +64,8 @@ class CameraThread(threading.Thread):
                     self._tell(self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
                     self._film(self.camera, frame.stamp_s, frame.image)
 
-    def _open(self) -> CommandSource | PipeSource | V4l2Source:
-        settings = self._settings
-        if settings.command:
-            return CommandSource(settings.command, self._lens, settings.pixel_format)
-        if settings.pipe:
-            return PipeSource(self._folder / settings.pipe, self._lens)
-        return V4l2Source(self._folder / str(settings.device), self._lens, settings.exposure_ms)
+    def _open(self) -> Source:
+        return open_source(self._settings, (self._lens.width, self._lens.height), self._folder)
 
 
 class PlannerThread(threading.Thread):

@@ -1,6 +1,5 @@
 """The hall, its landmarks and the toy car as textured rectangles."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -96,11 +95,10 @@ def _box_faces(
 
 
 def _landmark_face(landmark: Landmark) -> Face:
-    tag, facing_rad = TagTexture(landmark.id, landmark.size_m), math.radians(landmark.facing_deg)
-    across = tag.side_m * np.array((-math.sin(facing_rad), math.cos(facing_rad), 0.0))
-    down = np.array((0.0, 0.0, -tag.side_m))
-    corner = np.array(landmark.position) - (across + down) / 2
-    return Face(corner.tolist(), across.tolist(), down.tolist(), tag, _STICKER_LIFT_M)
+    tag = TagTexture(landmark.id, landmark.size_m)
+    _, across, up = landmark.arena_from_tag().T * tag.side_m
+    corner = np.array(landmark.position) + (up - across) / 2
+    return Face(corner.tolist(), across.tolist(), (-up).tolist(), tag, _STICKER_LIFT_M)
 
 
 @cache

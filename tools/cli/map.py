@@ -48,6 +48,8 @@ def obstacle(index: int | None, remove: bool, socket: Path, as_json: bool, **val
 @click.argument("tag_id", type=int)
 @click.option("--position", type=(float, float, float), metavar="X Y Z")
 @click.option("--facing-deg", type=float)
+@click.option("--tilt-deg", type=float, help="0 is upright; 90 lies on the floor.")
+@click.option("--roll-deg", type=float)
 @click.option("--size-m", type=float)
 @remove_option
 @socket_option
@@ -90,4 +92,9 @@ def _print(scenario: dict[str, Any], as_json: bool) -> None:
     for index, box in enumerate(scenario["obstacles"]):
         click.echo(f"obstacle {index}: center {box['center']}, size {box['size']}")
     for tag in scenario["tags"]:
-        click.echo(f"landmark {tag['id']}: position {tag['position']}, facing {tag['facing_deg']:g} deg")
+        turns = "".join(
+            f", {name} {tag[f'{name}_deg']:g} deg" for name in ("tilt", "roll") if tag[f"{name}_deg"]
+        )
+        click.echo(
+            f"landmark {tag['id']}: position {tag['position']}, facing {tag['facing_deg']:g} deg{turns}"
+        )

@@ -9,12 +9,15 @@ import cv2
 import numpy as np
 import pytest
 
-from service.perception.camera import Lens
-from service.runtime.sources import CommandSource, PipeSource, V4l2Source
+from service.config import SourceSettings
+from service.runtime.sources import open_source
 
-LENS = Lens(width=640, height=480, fx=640, fy=640, cx=320, cy=240)
 PATIENCE_S = 5.0
 PAUSE_S = 0.2
+
+
+def opened(size=(640, 480), **settings):
+    return closing(open_source(SourceSettings(**settings), size, Path()))
 
 
 def picture(seed):
@@ -29,7 +32,7 @@ def fifo(tmp_path):
 
 @pytest.fixture
 def source(fifo):
-    with closing(PipeSource(fifo, LENS)) as source:
+    with opened(pipe=fifo) as source:
         yield source
 
 
@@ -83,7 +86,7 @@ def test_joining_a_stream_in_mid_frame_finds_the_boundary(fifo, source):
 
 
 def test_a_missing_or_vanished_fifo_is_an_error(tmp_path, fifo, source):
-    with closing(PipeSource(tmp_path / "absent", LENS)) as absent, pytest.raises(OSError, match="mkfifo"):
+    with opened(pipe=tmp_path / "absent") as absent, pytest.raises(OSError, match="mkfifo"):
         absent.read(PATIENCE_S)
     fifo.open("wb").close()
     fifo.unlink()
@@ -105,7 +108,7 @@ while True:
 @pytest.mark.parametrize(("pixel_format", "colour_bytes"), [("grey", 0), ("yuv420", 153_600)])
 def test_a_child_gives_its_grey_plane_and_ends_with_the_source(pixel_format, colour_bytes):
     command = camera_command(f"os.getpid().to_bytes(4, 'little') * 76800 + bytes({colour_bytes})")
-    with closing(CommandSource(command, LENS, pixel_format)) as source:
+    with opened(command=command, pixel_format=pixel_format) as source:
         words = np.array([source.read(PATIENCE_S).image.view("<u4") for _ in range(3)])
     (child,) = np.unique(words)
     assert words.shape == (3, 480, 160)
@@ -122,7 +125,7 @@ def test_a_child_gives_its_grey_plane_and_ends_with_the_source(pixel_format, col
     ids=["missing", "exits", "resolution"],
 )
 def test_a_childs_failure_is_explained(command, complaint):
-    with closing(CommandSource(command, LENS, "grey")) as source, pytest.raises(OSError, match=complaint):
+    with opened(command=command, pixel_format="grey") as source, pytest.raises(OSError, match=complaint):
         source.read(PATIENCE_S)
 
 
@@ -156,7 +159,7 @@ def webcam(tmp_path, monkeypatch):
     capture = FakeCapture()
     monkeypatch.setattr(cv2, "VideoCapture", lambda *_: capture)
     (tmp_path / "video0").touch()
-    with closing(V4l2Source(tmp_path / "video0", LENS, exposure_ms=5.0)) as source:
+    with opened(device=tmp_path / "video0", exposure_ms=5.0) as source:
         yield capture, source
     assert capture.released
 
@@ -181,7 +184,7 @@ def test_a_webcam_gives_grey_frames_on_the_monotonic_clock_until_unplugged(webca
 def test_a_webcam_in_another_mode_is_refused(webcam):
     capture, source = webcam
     capture.frames.put((0.0, np.zeros((720, 1280, 3), np.uint8)))
-    with pytest.raises(OSError, match="delivers 1280x720 but was calibrated at 640x480"):
+    with pytest.raises(OSError, match="delivers 1280x720, not the 640x480"):
         source.read(PATIENCE_S)
 
 
@@ -190,5 +193,5 @@ def test_a_webcam_in_another_mode_is_refused(webcam):
 )
 def test_what_is_not_a_camera_is_explained(tmp_path, name, complaint):
     (tmp_path / "plain").touch()
-    with closing(V4l2Source(tmp_path / name, LENS, None)) as source, pytest.raises(OSError, match=complaint):
+    with opened(device=tmp_path / name, exposure_ms=None) as source, pytest.raises(OSError, match=complaint):
         source.read(PATIENCE_S)
