@@ -14,6 +14,7 @@ from firmware_bridge.port import SerialPort
 from firmware_bridge.values import Outcome
 from firmware_bridge.wire import Decoder, mavlink
 from tools.bench.autopilot import PX4, ArduCopter
+from tools.bench.external import attach
 from tools.bench.vehicle import Multirotor
 
 STAND_INS = {"ardupilot": ArduCopter, "px4": PX4}
@@ -39,13 +40,19 @@ class Board:
     may_arm: bool
 
 
-class StandIn:
-    """One of the bench's autopilots, standing on the floor behind a pseudo-terminal."""
+def _height_m(origin_m, _direction):
+    return origin_m[2]
 
-    def __init__(self, firmware):
-        rng = np.random.default_rng(1)
-        self._vehicle = Multirotor((0.0, 0.0), 0.0, rng)
-        self._autopilot = STAND_INS[firmware](self._vehicle, lambda origin_m, _: origin_m[2], rng)
+
+class StandIn:
+    """A stand-in, or the real firmware at `simulator`, standing on the floor behind a pseudo-terminal."""
+
+    def __init__(self, firmware, simulator=None):
+        rng, self._is_external = np.random.default_rng(1), simulator is not None
+        if self._is_external:
+            _, self._autopilot = attach(firmware, simulator, (0.0, 0.0), 0.0, _height_m, rng)
+        else:
+            self._autopilot = STAND_INS[firmware](Multirotor((0.0, 0.0), 0.0, rng), _height_m, rng)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self.has_armed = False
@@ -63,6 +70,8 @@ class StandIn:
         self._thread.join()
         os.close(self._wire)
         os.close(self._far_end)
+        if self._is_external:
+            self._autopilot.close()
 
     def _run(self):
         autopilot, began_s = self._autopilot, time.monotonic()

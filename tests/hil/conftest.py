@@ -2,12 +2,16 @@ import contextlib
 
 import pytest
 
+from service.scenario import load_scenario
 from tests.hil.board import STAND_INS, Board, Companion, StandIn
+from tools.bench.trial import Trial
 
 
 def pytest_generate_tests(metafunc):
     if "board" in metafunc.fixturenames:
-        boards = ["port"] if metafunc.config.option.port else list(STAND_INS)
+        option = metafunc.config.option
+        simulated = [f"real-{name}" for name in STAND_INS if getattr(option, f"{name}_simulator")]
+        boards = ["port"] if option.port else [*STAND_INS, *simulated]
         metafunc.parametrize("board", boards, indirect=True)
 
 
@@ -17,8 +21,21 @@ def board(request):
     if option.port:
         yield Board(option.port, option.baud, may_arm=option.propellers_off)
     else:
-        with StandIn(request.param) as stand_in:
+        real, _, firmware = request.param.rpartition("-")
+        with StandIn(firmware, getattr(option, f"{firmware}_simulator") if real else None) as stand_in:
             yield Board(stand_in.device, 921600, may_arm=True)
+
+
+@pytest.fixture(params=list(STAND_INS))
+def real_trial(request):
+    """A mission in small-loop with a real firmware."""
+    firmware = request.param
+    address = getattr(request.config.option, f"{firmware}_simulator")
+    if not address:
+        pytest.skip(
+            f"no real firmware is named: see docs/firmware.md, and add --{firmware}-simulator ADDRESS"
+        )
+    return Trial(load_scenario("small-loop"), seed=1, autopilot=firmware, simulator=address)
 
 
 @pytest.fixture

@@ -176,4 +176,4 @@ def fly_lockstep(trial: Trial, show: Callable[[Progress], None] | None = None) -
             order = attendant.review(bench.flight.status() if bench.answers else None)
             if order and bench.answers:
                 bench.flight.obey(order)
-    return attendant.verdict()
+        return attendant.verdict()

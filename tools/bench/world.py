@@ -126,6 +126,7 @@ class World:
         self.referee.watch(truth, self.autopilot.armed, self.autopilot.in_control)
 
     def _overhear(self, message: Any, now_s: float) -> None:
+        self.referee.silence_due &= self.autopilot.armed  # a real one may have told only since the last watch
         self.referee.hear(message, now_s)
         kind = message.get_type()
         if kind == "ODOMETRY":

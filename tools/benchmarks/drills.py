@@ -76,7 +76,7 @@ def drill(trial: Trial) -> Outcome:
         return Outcome([foul for foul in cluttered.fouls if "reboot" in foul], cluttered.struck)
     if not _unguided(cluttered):
         return Outcome(cluttered.hazards, cluttered.struck)
-    empty = fly_lockstep(replace(trial, scenario=_emptied(trial.scenario)))
+    empty = fly_lockstep(replace(trial, scenario=emptied(trial.scenario)))
     seconds, metres = (empty.descent if _unguided(empty) else None) or (0.0, 0.0)
     hazards = [*cluttered.fouls, *empty.hazards]
     if seconds > DOWN_WITHIN_S or metres > DOWN_WITHIN_M:
@@ -88,7 +88,7 @@ def _unguided(verdict: Verdict) -> bool:
     return verdict.handed_over or not _BLIND.isdisjoint(verdict.faults)
 
 
-def _emptied(hall: Scenario) -> Scenario:
+def emptied(hall: Scenario) -> Scenario:
     (_, _, low_m), (_, _, high_m), half_m = hall.region.min, hall.region.max, _EMPTY_HALL_M
     return structs.replace(
         hall, obstacles=(), region=Region((-half_m, -half_m, low_m), (half_m, half_m, high_m))

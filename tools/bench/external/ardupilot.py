@@ -23,6 +23,7 @@ _FRAME_S = STEP_S / _FRAMES_PER_STEP + 1e-9  # it rounds each frame down to whol
 class ArduPilotSimulator:
     companion_mode = "GUIDED_NOGPS"
     landing_mode = "LAND"
+    descending_us = 1320
     leave_param1 = 1  # it starts again by itself
 
     def __init__(self, host: str, physics_port: int, cleanup: contextlib.ExitStack) -> None:

@@ -56,5 +56,5 @@ def parse_address(address: str, usual_port: int) -> tuple[str, int]:
             return host, number
     raise BadInputError(
         f"--simulator is {address!r}: allowed is a loopback address such as 127.0.0.1, with :PORT "
-        f"({usual_port} to {usual_port + _MAX_PORT_SHIFT}) if the simulator's physics port is not {usual_port}"
+        f"({usual_port} to {usual_port + _MAX_PORT_SHIFT}) if its physics port is not {usual_port}"
     )

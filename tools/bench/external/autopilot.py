@@ -12,7 +12,6 @@ from tools.bench.external.simulator import Simulator
 from tools.bench.vehicle import STEP_S
 
 _LOW_US, _CENTRE_US, _HIGH_US = 1000, 1500, 2000
-_DESCENDING_US = 1300
 _THROTTLE, _MODE_SWITCH = 2, 4
 _BOOT_LIMIT_S = 90.0
 _ASKING_PERIOD_S = 1.0
@@ -31,7 +30,8 @@ class ExternalAutopilot:
     ) -> None:
         self._simulator, self._vehicle, self._instruments = simulator, vehicle, instruments
         self._cleanup = cleanup
-        self._radio_us = [_CENTRE_US, _CENTRE_US, _LOW_US, _CENTRE_US, *[_LOW_US] * 4]
+        # The throttle waits in the middle, since on PX4 moving it there would itself take over.
+        self._radio_us = [*[_CENTRE_US] * 4, *[_LOW_US] * 4]
         self._steps = 0
         self._downlink = b""
         self._from_firmware = Decoder(
@@ -91,7 +91,8 @@ class ExternalAutopilot:
     def step(self, now_s: float) -> None:
         while (self._steps + 1) * STEP_S <= now_s + 1e-9:
             if self._pilot_descends:
-                self._radio_us[_THROTTLE] = _LOW_US if self._vehicle.on_ground else _DESCENDING_US
+                down = self._vehicle.on_ground
+                self._radio_us[_THROTTLE] = _LOW_US if down else self._simulator.descending_us
             self._vehicle.drive(self._simulator.exchange(self._instruments.read(), self._radio_us))
             self._steps += 1
 
@@ -99,7 +100,6 @@ class ExternalAutopilot:
         """Moves the mode switch to the mode that holds height, with the sticks centred."""
         self.step(now_s)
         self._pilot_flies = True
-        self._radio_us[_THROTTLE] = _LOW_US if self._vehicle.on_ground else _CENTRE_US
         self._radio_us[_MODE_SWITCH] = _HIGH_US
 
     def pilot_lands(self, now_s: float) -> None:

@@ -22,6 +22,7 @@ _AUTO_MODES = {2: "TAKEOFF", 3: "LOITER", 4: "MISSION", 5: "RTL", 6: "LAND"}
 class Px4Simulator:
     companion_mode = "OFFBOARD"
     landing_mode = "LAND"
+    descending_us = 1200
     leave_param1 = 2  # its simulator cannot reboot, nor take a second physics connection, so it exits
 
     def __init__(self, host: str, physics_port: int, cleanup: contextlib.ExitStack) -> None:
