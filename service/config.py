@@ -11,7 +11,8 @@ from service.control.guard import GuardSettings
 from service.control.loops import ControlSettings
 from service.control.motion import LOWEST_FLIGHT_M
 from service.geometry import GRAVITY_MPS2
-from service.perception.camera import Camera, load_camera
+from service.live.settings import LiveSettings
+from service.perception.camera import Camera, Side, load_camera
 from service.planning.stepper import PlannerSettings
 from service.runtime.operator import DEFAULT_SOCKET
 from service.scenario import Scenario, check_start_clear, load_scenario, shipped_scenarios
@@ -23,18 +24,28 @@ class LinkSettings(Table, frozen=True):
     baud: Annotated[int, Meta(ge=9600, le=4_000_000)] = 921_600
 
 
-SOURCE_KEYS = ("device", "command", "pipe", "file")
+SOURCE_KEYS = ("device", "csi", "command", "pipe", "file")
+_ONLY_FOR = {
+    "frame_rate_hz": ("device", "csi", "file"),
+    "exposure_ms": ("device", "csi"),
+    "sensor": ("csi",),
+    "sensor_size": ("csi",),
+    "pixel_format": ("command",),
+}
 
 
 class SourceSettings(Table, frozen=True, kw_only=True):
     """Frames come from exactly one of `SOURCE_KEYS`."""
 
     device: str | None = None
+    csi: Literal["pi", "jetson"] | None = None
     command: tuple[str, ...] | None = None
     pipe: str | None = None
     file: str | None = None  # a video, or a folder of images
     frame_rate_hz: Annotated[float, Meta(ge=1, le=90)] = 30.0
-    exposure_ms: Annotated[float, Meta(gt=0, le=30)] | None = None  # for `device`
+    exposure_ms: Annotated[float, Meta(gt=0, le=30)] | None = None  # for `device` and `csi`
+    sensor: Annotated[int, Meta(ge=0, le=15)] = 0  # for `csi`: which camera
+    sensor_size: tuple[Side, Side] | None = None  # for `csi`: the mode that frames are scaled from
     pixel_format: Literal["grey", "yuv420"] = "grey"  # for `command`
 
 
@@ -80,6 +91,7 @@ class Config(Table, frozen=True):
     guard: GuardSettings = GuardSettings()
     operator: OperatorSettings = OperatorSettings()
     recording: RecordingSettings = RecordingSettings()
+    live: LiveSettings = LiveSettings()
 
 
 @dataclass(frozen=True)
@@ -130,6 +142,10 @@ def _check(config: Config, path: Path) -> None:
             raise refuse(
                 path, f"the source of cameras.{name}", given, f"exactly one of {', '.join(SOURCE_KEYS)}"
             )
+        for key, sources in _ONLY_FOR.items():
+            if given[0] not in sources and getattr(camera, key) != getattr(SourceSettings(), key):
+                allowed = f"left out with {given[0]}: it only works with {' or '.join(sources)}"
+                raise refuse(path, f"cameras.{name}.{key}", getattr(camera, key), allowed)
     if (speed_mps := config.planner.response.speed_mps) > config.guard.max_speed_mps:
         allowed = f"at most guard.max_speed_mps ({config.guard.max_speed_mps})"
         raise refuse(path, "planner.response.speed_mps", speed_mps, allowed)

@@ -29,6 +29,11 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.01
 _MAX_DT_S = 0.05  # a stalled loop does not get one huge integration step
+_ORDERED_BY = {
+    "operator": "the operator asked",
+    "switch": "the start switch went down",
+    "shutdown": "the daemon is stopping",
+}
 
 News = Glance[DownResult | LandmarkView | None] | Decision | Equipment | Briefing
 Report = NewFlight | MapChange | StepReport
@@ -53,6 +58,7 @@ class Flight:
         self._reports: list[Report] = []
         self._records: list[object] = []
         self.equipment: Equipment | None = None
+        self.decision: Decision | None = None  # the last of this flight
         self.mission = Mission(Briefing.of(setup), self._link, self._announce)
         self._place_on_start()
 
@@ -103,12 +109,13 @@ class Flight:
                 refusal = self.mission.start(self.health, order.on_mark)
                 if was is Phase.WAIT and refusal is None:
                     self._place_on_start()
+                    self.decision = None
                     self._reports.append(NewFlight())
                 return refusal
             case "hold":
                 return self.mission.hold(self.health)
             case "land":
-                return self.mission.land(self.health)
+                return self.mission.land(self.health, _ORDERED_BY[order.by])
             case "fix":
                 return self._fix_parameters()
             case _:
@@ -130,6 +137,7 @@ class Flight:
         hunt = sortie.hunt if sortie else None
         return Status(
             phase=self.mission.phase,
+            reason=self.mission.reason,
             not_ready=self.mission.why_not_ready(self.health) if self.mission.phase is Phase.WAIT else None,
             problem=self.mission.problem,
             faults=self._faults(),
@@ -173,6 +181,7 @@ class Flight:
         record: object = news
         match news:
             case Decision():
+                self.decision = news
                 if sortie and sortie.hunt and estimate:
                     sortie.hunt.obey(news, estimate)
             case Equipment():
@@ -213,6 +222,7 @@ class Flight:
             self._records.append(sortie.report)
 
     def _announce(self, text: str, warning: bool) -> None:
-        log.log(logging.WARNING if warning else logging.INFO, "%s", text)
+        fields = {"TIERCEL_PHASE": self.mission.phase.value, "TIERCEL_FAULTS": "; ".join(self._faults())}
+        log.log(logging.WARNING if warning else logging.INFO, "%s", text, extra=fields)
         self._link.send_text(f"tiercel: {text}", warning)
         self._records.append(Event(text, warning))

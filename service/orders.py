@@ -17,10 +17,12 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
     verb: Literal["start", "hold", "land", "status", "check", "fix", "map"]
     on_mark: bool = False  # the operator's word that the vehicle has been put back on the start
     edit: MapEdit | None = None  # with `map`, which otherwise only asks for it
+    by: Literal["operator", "switch", "shutdown"] = "operator"
 
 
 class Status(Struct, frozen=True):
     phase: str
+    reason: str | None  # why it is holding, returning or landing, or has let go
     not_ready: str | None  # why `start` would be refused
     problem: str | None  # why the last start came to nothing
     faults: list[str]
@@ -39,6 +41,7 @@ class Status(Struct, frozen=True):
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None
     log_drops: int = 0
+    live_page: str | None = None
 
 
 class Preflight(Struct, frozen=True):

@@ -20,17 +20,23 @@ from msgspec.structs import replace
 from firmware_bridge.port import SerialPort
 from service.config import Setup
 from service.errors import BadInputError
+from service.eye import Glance
 from service.flight import TICK_S, Flight, News
+from service.live.messages import Snapshot
+from service.live.showcase import Showcase
 from service.map_edits import edited
 from service.orders import MapEdit, Order, Reply
+from service.perception.camera import Image
 from service.recording.journal import Journal
+from service.runtime.broadcast import Broadcast
 from service.runtime.equipment import EquipmentThread
-from service.runtime.metronome import Metronome
+from service.runtime.metronome import Metronome, claim_realtime_priority
 from service.runtime.operator import serving
 from service.runtime.recorder import Recorder
 from service.runtime.workers import CameraThread, PlannerThread
 from service.supervision.briefing import Briefing
 from service.supervision.phase import Phase
+from service.systemd.notifier import Notifier, under_systemd
 from service.workers import Eyes, stepper_for
 
 log = logging.getLogger(__name__)
@@ -49,6 +55,8 @@ class Daemon:
         self._flight = Flight(setup)
         self._recorder = Recorder(setup.folder / config.recording.folder, config.recording.quota_mb)
         self._journal = Journal(self._flight, self._recorder)
+        self._showcase, self._broadcast = Showcase(setup), Broadcast(config.live, self._snapshot)
+        self._metronome = Metronome(TICK_S)
         self._history = self._flight.estimator.history()
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._orders: queue.SimpleQueue[tuple[Order, Future[Reply]]] = queue.SimpleQueue()
@@ -61,7 +69,7 @@ class Daemon:
                 setup.folder,
                 lambda: self._history,
                 self._news.put,
-                self._journal.picture,
+                self._film,
             )
             for eye, settings, camera in (
                 (self._eyes.down, config.cameras.down, setup.down_camera),
@@ -80,14 +88,17 @@ class Daemon:
         """
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # SIGHUP: our terminal has gone
             signal.signal(number, self._stop)
-        with serving(self._socket, self._answer), self._devices():
+        helpers: list[Recorder | Broadcast | Notifier] = [self._recorder]
+        helpers += [self._broadcast] if self._setup.config.live.enabled else []
+        helpers += [Notifier(self._progress)] if under_systemd() else []
+        with serving(self._socket, self._answer), self._devices(), contextlib.ExitStack() as running:
             log.info("waiting for `tiercel start` on %s", self._socket)
-            self._recorder.start()
-            try:
-                self._control()
-            finally:
-                self._journal.close()
-                self._recorder.stop()
+            for helper in helpers:
+                helper.start()
+                running.callback(helper.stop)
+            running.callback(self._journal.close)
+            claim_realtime_priority()
+            self._control()
 
     @contextlib.contextmanager
     def inspection(self) -> Iterator[Callable[[Order], Reply]]:
@@ -121,9 +132,9 @@ class Daemon:
                 worker.join(_JOIN_S)
 
     def _control(self) -> None:
-        flight, port, metronome = self._flight, self._port, Metronome(TICK_S)
+        flight, port = self._flight, self._port
         while not self._stopping or flight.mission.phase not in (Phase.WAIT, Phase.LET_GO):
-            now_s = metronome.wait()
+            now_s = self._metronome.wait()
             received = port.read(now_s)
             output = flight.tick(now_s, received, _drain(self._news))
             port.write(output.data)
@@ -133,18 +144,19 @@ class Daemon:
             self._journal.tick(now_s, received, output)
             for order, reply in _drain(self._orders):
                 if reply.set_running_or_notify_cancel():
-                    reply.set_result(self._obey(order, metronome))
+                    reply.set_result(self._obey(order))
             if self._stopping and flight.mission.phase is not Phase.LAND:
-                flight.obey(Order("land"))
+                flight.obey(Order("land", by="shutdown"))
 
-    def _obey(self, order: Order, metronome: Metronome) -> Reply:
+    def _obey(self, order: Order) -> Reply:
         closed = self._stopping and order.verb != "status"
         refusal = "the daemon is shutting down" if closed else self._flight.obey(order)
         status = replace(
             self._flight.status(),
-            control_late_p99_ms=metronome.late_p99_ms(),
+            control_late_p99_ms=self._metronome.late_p99_ms(),
             peak_rss_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
             log_drops=self._recorder.dropped,
+            live_page=self._broadcast.url,
         )
         return Reply(refusal, status, self._flight.preflight() if order.verb == "check" else None)
 
@@ -174,6 +186,18 @@ class Daemon:
             return reply.result(_ANSWER_TIMEOUT_S)
         finally:
             reply.cancel()
+
+    def _film(self, glance: Glance[object], image: Image) -> None:
+        self._journal.picture(glance.camera, glance.stamp_s, image)
+        self._showcase.keep(glance, image)
+
+    def _snapshot(self) -> Snapshot:
+        waiting = self._flight.mission.phase is Phase.WAIT
+        reply = self._ask_control(Order("check" if waiting else "status"))
+        return self._showcase.snapshot(self._flight, reply, self._history)
+
+    def _progress(self) -> tuple[int, str]:
+        return self._metronome.beats, self._flight.mission.headline
 
     def _stop(self, _number: int, _frame: object) -> None:
         self._stopping = True

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from service.config import CameraSettings
-from service.eye import Eye
+from service.eye import Eye, Glance
 from service.flight import News, Report
 from service.perception.camera import Image, Lens
 from service.perception.down import DownResult
@@ -34,7 +34,7 @@ class CameraThread(threading.Thread):
         folder: Path,
         history: Callable[[], History],
         tell: Callable[[News], None],
-        film: Callable[[str, float, Image], None],
+        film: Callable[[Glance[object], Image], None],
     ) -> None:
         super().__init__(name=f"{eye.name} camera", daemon=True)
         self.camera = eye.name
@@ -61,8 +61,8 @@ class CameraThread(threading.Thread):
             while not self._stopping.is_set():
                 if frame := source.read(_READ_TIMEOUT_S):
                     self.problem = None
-                    self._tell(self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
-                    self._film(self.camera, frame.stamp_s, frame.image)
+                    self._tell(glance := self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
+                    self._film(glance, frame.image)
 
     def _open(self) -> Source:
         return open_source(self._settings, (self._lens.width, self._lens.height), self._folder)

@@ -84,6 +84,12 @@ class Supervisor:
         self.faults: frozenset[Fault] = frozenset()
         self._held_s = 0.0
 
+    @property
+    def causes(self) -> str:
+        """The faults that the response is for."""
+        highest = max((RULES[fault].response for fault in self.faults), default=None)
+        return "; ".join(sorted(fault.value for fault in self.faults if RULES[fault].response is highest))
+
     def update(self, present: set[Fault], dt_s: float) -> Response:
         faults = present | {fault for fault in self.faults if RULES[fault].lasts_until is Until.DISARMED}
         if self._held_s > MAX_FAULT_HOLD_S:

@@ -23,6 +23,7 @@ class Mission:
     def __init__(self, briefing: Briefing, link: Link, announce: Callable[[str, bool], None]) -> None:
         self.briefing, self._link, self._announce = briefing, link, announce
         self.phase = Phase.WAIT
+        self.reason: str | None = None  # for being in this phase
         self.sortie: Sortie | None = None  # the flight under way, or else the last
         self.problem: str | None = None  # why the last start came to nothing
         self._started_s = -math.inf
@@ -35,6 +36,10 @@ class Mission:
     @property
     def in_control(self) -> bool:
         return self.phase not in (Phase.WAIT, Phase.ARM, Phase.RECORD, Phase.LET_GO)
+
+    @property
+    def headline(self) -> str:
+        return f"{self.phase}: {self.reason}" if self.reason else self.phase.value
 
     @property
     def must_be_silent(self) -> bool:
@@ -73,19 +78,19 @@ class Mission:
 
     def hold(self, health: Health) -> str | None:
         if not (self.in_control and self.sortie):
-            return self.land(health)
+            return self.land(health, "the operator asked")
         if self.sortie.landing:
             return "the vehicle is landing; only the pilot can stop that"
         self.sortie.held = True
         return None
 
-    def land(self, health: Health) -> str | None:
+    def land(self, health: Health, reason: str) -> str | None:
         if self.phase is Phase.ARM:
             self._cancelled = True
         elif self.phase is Phase.RECORD:
             self._enter(Phase.WAIT)
         elif self.in_control and self.sortie and health.estimate:
-            self.sortie.land(health.estimate)
+            self.sortie.land(health.estimate, reason)
         else:
             return f"tiercel is not flying the vehicle (phase: {self.phase})"
         return None
@@ -101,8 +106,8 @@ class Mission:
             self._stand_by()
         elif self.in_control and self.sortie and estimate:
             return self._fly(self.sortie, health, estimate, dt_s)
-        else:
-            self._enter(Phase.LET_GO)
+        elif self.phase is not Phase.LET_GO:
+            self._enter(Phase.LET_GO, "armed, but not by tiercel")
         return None
 
     def _arm(self, health: Health) -> None:
@@ -113,7 +118,7 @@ class Mission:
         if arming and vehicle.armed and ours and health.estimate:
             self.sortie = Sortie(self.briefing, health, health.estimate)
             if self._cancelled:
-                self.sortie.land(health.estimate)
+                self.sortie.land(health.estimate, "cancelled while arming")
             self._enter(Phase.TAKEOFF)
         elif request and request.outcome in (Outcome.REFUSED, Outcome.UNANSWERED):
             self._give_up(request.reason)
@@ -144,17 +149,16 @@ class Mission:
             self._announce(fault.value, True)
         if sortie.response is Response.LET_GO:
             self._link.cancel_requests()
-            self._enter(Phase.LET_GO)
+            self._enter(Phase.LET_GO, sortie.supervisor.causes)
             return None
         if sortie.landing and sortie.landing.overdue(health.now_s):
-            self._announce("no touchdown: the autopilot lands", True)
             self.requests["land"] = self._link.land(health.now_s)
-            self._enter(Phase.LET_GO)
+            self._enter(Phase.LET_GO, "no touchdown, so the autopilot lands")
             return None
         if sortie.landing and health.vehicle.on_ground and health.now_s - self._disarm_s > _DISARM_RETRY_S:
             self._disarm_s = health.now_s
             self.requests["disarm"] = self._link.disarm(health.now_s)
-        self._enter(sortie.phase(health.now_s))
+        self._enter(sortie.phase(health.now_s), sortie.reason)
         return motion
 
     def _stand_by(self) -> None:
@@ -162,7 +166,7 @@ class Mission:
             self._link.cancel_requests()
         self._enter(Phase.WAIT)
 
-    def _enter(self, phase: Phase) -> None:
-        if phase is not self.phase:
-            self.phase = phase
-            self._announce(phase.value, False)
+    def _enter(self, phase: Phase, reason: str | None = None) -> None:
+        if (phase, reason) != (self.phase, self.reason):
+            self.phase, self.reason = phase, reason
+            self._announce(self.headline, phase is Phase.LET_GO)

@@ -37,24 +37,32 @@ class Sortie:
         self.hunt: Hunt | None = None
         self.report: StepReport | None = None  # set for the one tick in which a step begins
         self.held = False  # by the operator
+        self._leg_reason: str | None = None
 
     def see(self, sighting: Sighting) -> None:
         self._sightings.append(sighting)
         if isinstance(self._leg, Hunt):
             self._leg.see(sighting)
 
-    def land(self, estimate: Estimate) -> None:
+    def land(self, estimate: Estimate, reason: str) -> None:
         self.held = False
         if not isinstance(self._leg, Landing):
-            self._leg = Landing(self._briefing.routes, estimate)
+            self._leg, self._leg_reason = Landing(self._briefing.routes, estimate), reason
 
     def rebrief(self, briefing: Briefing, estimate: Estimate) -> None:
         """The map has changed, and so may the way home or the place to land."""
         self._briefing, self._scenario = briefing, briefing.setup.scenario
         if isinstance(self._leg, Homing):
-            self._go_home(estimate)
+            self._go_home(estimate, self._leg_reason)
         elif isinstance(self._leg, Landing):
             self._leg.reroute(briefing.routes, estimate)
+
+    @property
+    def reason(self) -> str | None:
+        """Why it is holding, returning or landing."""
+        if not self._hover:
+            return self._leg_reason
+        return self.supervisor.causes if self.response is Response.HOLD else "the operator asked"
 
     @property
     def landing(self) -> Landing | None:
@@ -75,9 +83,9 @@ class Sortie:
             or (troubled and estimate.position_m[2] < BLIND_BELOW_M)
             or (self.held and battery_low)
         ):
-            self.land(estimate)
+            self.land(estimate, self.supervisor.causes or "told to hold too near the floor")
         elif battery_low and isinstance(self._leg, Takeoff | Hover | Hunt):
-            self._go_home(estimate)
+            self._go_home(estimate, Fault.BATTERY_LOW.value)
         holding = not self.landing and (self.held or self.response is Response.HOLD)
         self._advance(estimate, holding)
         if isinstance(self._leg, Landing):
@@ -121,19 +129,20 @@ class Sortie:
                 goal = self._scenario.goal
                 over = leg.sightings >= goal.sightings or leg.report.index >= goal.max_steps
                 if over and not (self.held or config.mission.keep_following):
-                    self._go_home(estimate)
+                    self._go_home(estimate, f"{leg.sightings} sightings in {leg.report.index} steps")
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
             if config.mission.kind == "hover":
                 self._leg = Hover(estimate)
             else:
                 self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
                 self.report = self.hunt.report
-        elif (isinstance(leg, Hover) and leg.flown_s >= config.mission.hover_s) or (
-            isinstance(leg, Homing) and not holding and leg.arrived(estimate)
-        ):
-            self.land(estimate)
+        elif isinstance(leg, Hover) and leg.flown_s >= config.mission.hover_s:
+            self.land(estimate, "the hover is over")
+        elif isinstance(leg, Homing) and not holding and leg.arrived(estimate):
+            self.land(estimate, "back at the start")
 
-    def _go_home(self, estimate: Estimate) -> None:
+    def _go_home(self, estimate: Estimate, reason: str | None) -> None:
+        self._leg_reason = reason
         config = self._briefing.setup.config
         speed_mps = config.planner.response.speed_mps
         self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, config.guard.sigmas, estimate)

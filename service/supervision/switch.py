@@ -19,11 +19,11 @@ class StartSwitch:
         if _LOW_US[0] <= pulse_us <= _LOW_US[1]:
             self._low_since_s = min(self._low_since_s, now_s)
             started, self._started = self._started, False
-            return Order("land") if started else None
+            return Order("land", by="switch") if started else None
         if _LOW_US[1] < pulse_us < _HIGH_US[0]:  # passing the middle of a three-way switch
             return None
         primed, self._low_since_s = now_s - self._low_since_s >= _SETTLED_S, math.inf
         if primed and _HIGH_US[0] <= pulse_us <= _HIGH_US[1]:
             self._started = True
-            return Order("start")
+            return Order("start", by="switch")
         return None

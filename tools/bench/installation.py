@@ -43,6 +43,7 @@ def install(trial: Trial, folder: Path) -> Path:
         "cameras": cameras,
         "planner": {"assume": trial.assume, "seed": trial.seed % 2**32},
         "operator": {"socket": SOCKET},
+        "live": {"port": 0},
     }
     config |= {name: config.get(name, {}) | table for name, table in trial.settings.items()}
     path = folder / "tiercel.toml"

@@ -38,7 +38,7 @@ def ticks_in(path):
 
 
 def test_a_full_disk_is_remembered_for_the_next_preflight(recorder):
-    resource.prlimit(recorder.writer_pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
     put_ticks(recorder, 0, 500)
     eventually(lambda: recorder.problem)
     assert "could not be written" in recorder.problem
@@ -46,11 +46,11 @@ def test_a_full_disk_is_remembered_for_the_next_preflight(recorder):
 
 def test_a_stalled_disk_drops_and_counts_but_never_blocks(recorder, monkeypatch):
     monkeypatch.setattr(recorder_module, "_MAX_WAITING", 1000)
-    os.kill(recorder.writer_pid, signal.SIGSTOP)
+    os.kill(recorder.pid, signal.SIGSTOP)
     try:
         put_ticks(recorder, 0, 10_000)
     finally:
-        os.kill(recorder.writer_pid, signal.SIGCONT)
+        os.kill(recorder.pid, signal.SIGCONT)
     assert "too slow" in recorder.problem
     recorder.put(Close())
     recorder.stop()
@@ -61,7 +61,7 @@ def test_a_killed_writer_loses_under_a_second_and_another_carries_on(recorder):
     (path,) = recorder.folder.glob("*.mcap")
     put_ticks(recorder, 0, 333)
     eventually(lambda: path.stat().st_size > 60_000)
-    os.kill(recorder.writer_pid, signal.SIGKILL)
+    os.kill(recorder.pid, signal.SIGKILL)
     time.sleep(0.1)
     mend(path)
     assert ticks_in(path) >= 333 - 100

@@ -1,0 +1,1 @@
+"""The live page: what the daemon shows of itself, and the process that serves it."""

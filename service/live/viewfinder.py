@@ -1,0 +1,55 @@
+"""Keeps a camera's newest frame, and draws nothing until somebody asks what was found in it."""
+
+import math
+
+import numpy as np
+
+from service.eye import Glance
+from service.geometry import Array
+from service.live.messages import Mark, View
+from service.perception.camera import Camera, Image
+from service.perception.down import DownResult
+from service.perception.history import History
+from service.perception.measurements import LandmarkView
+from service.perception.optics import Optics
+
+_LINGER_S = 0.3  # most frames are not searched, so one with a find is shown in their place for this long
+_RING = np.array([(math.cos(turn), math.sin(turn), 0.0) for turn in np.arange(12) * math.tau / 12])
+
+
+class Viewfinder:
+    def __init__(self, camera: Camera, target_size_m: float) -> None:
+        self._optics, self._target_size_m = Optics(camera), target_size_m
+        self._newest: tuple[Glance[object], Image] | None = None
+        self._found: tuple[Glance[object], Image] | None = None
+
+    def keep(self, glance: Glance[object], image: Image) -> None:
+        """From the camera's thread."""
+        self._newest, result = (glance, image), glance.result
+        if isinstance(result, LandmarkView) or (isinstance(result, DownResult) and result.sighting):
+            self._found = self._newest
+
+    def view(self, now_s: float, history: History) -> View | None:
+        found = self._found
+        shown = found if found and now_s - found[0].stamp_s < _LINGER_S else self._newest
+        if shown is None:
+            return None
+        glance, image = shown
+        marks = None if history.grounded else self._marks(glance.result, history)
+        return View(glance.camera, now_s - glance.stamp_s, image.shape[1], image.tobytes(), marks)
+
+    def _marks(self, result: object, history: History) -> list[Mark]:
+        if isinstance(result, LandmarkView):
+            return [
+                self._mark(f"landmark {seen.id}", np.column_stack((seen.corners, np.ones(4))))
+                for seen in result.landmarks
+            ]
+        sighting = result.sighting if isinstance(result, DownResult) else None
+        if sighting and (pose := history.pose_at(sighting.time_s)):
+            origin_m, arena_from_camera = self._optics.placed(pose)
+            ring_m = (*sighting.position_m, 0.0) + _RING * self._target_size_m
+            return [self._mark("target", (ring_m - origin_m) @ arena_from_camera)]
+        return []
+
+    def _mark(self, label: str, directions: Array) -> Mark:
+        return Mark(label, [(x, y) for x, y in self._optics.pixels(directions).round(1).tolist()])
