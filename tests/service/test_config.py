@@ -30,6 +30,7 @@ def test_paths_start_at_the_configuration_and_the_daemon_needs_no_route(config):
     ("old", "new", "expected"),
     [
         ("[link]", "[link]\nbaudrate = 57600", "unknown key link.baudrate = 57600 .did you mean baud"),
+        ('pipe = "down.frames"', 'pipe = "a"\nexposure_ms = 4', "exposure_ms is 4.*device or csi"),
         ('pipe = "down.frames"', "", "cameras.down.*exactly one of"),
         ('pipe = "down.frames"', 'pipe = "a"\ndevice = "b"', "cameras.down.*exactly one of"),
         ("[link]", "[vehicle]\nradius_m = 1\n[link]", "hall.toml: start.position.*1.35 m.*radius_m"),

@@ -6,9 +6,10 @@ from typing import Protocol
 from service.config import SourceSettings
 from service.errors import BadInputError
 from service.perception.camera import Frame
+from service.runtime.sources.csi import PROGRAMS, csi_frames
 from service.runtime.sources.files import UnpacedSource, in_real_time, recorded_frames
 from service.runtime.sources.live import LiveSource, Size
-from service.runtime.sources.raw import child_frames, fifo_frames
+from service.runtime.sources.raw import Layout, child_frames, fifo_frames
 from service.runtime.sources.v4l2 import device_frames
 
 
@@ -26,14 +27,17 @@ def open_source(settings: SourceSettings, size: Size | None, folder: Path, paced
     frame, stamped from zero, then EOFError, and a file that cannot be used is a BadInputError.
     """
     if settings.file:
-        frames = recorded_frames(folder / settings.file, size, settings.frame_rate_hz)
-        return LiveSource("recording", in_real_time(frames)) if paced else UnpacedSource(frames)
+        recorded = recorded_frames(folder / settings.file, size, settings.frame_rate_hz)
+        return LiveSource("recording", in_real_time(recorded)) if paced else UnpacedSource(recorded)
     if settings.device:
         device = folder / settings.device
-        return LiveSource(str(device), device_frames(device, size, settings.exposure_ms))
+        return LiveSource(str(device), device_frames(device, size, settings))
     if size is None:
         raise BadInputError("raw frames do not carry their size; give the camera's width and height")
     if settings.command:
-        return LiveSource(settings.command[0], child_frames(settings.command, size, settings.pixel_format))
+        frames = child_frames(settings.command, [Layout(size, settings.pixel_format)])
+        return LiveSource(settings.command[0], frames)
+    if settings.csi:
+        return LiveSource(PROGRAMS[settings.csi], csi_frames(settings, size))
     pipe = folder / str(settings.pipe)
     return LiveSource(str(pipe), fifo_frames(pipe, size))

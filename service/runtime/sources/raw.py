@@ -1,6 +1,7 @@
 """Raw frames from a FIFO or a child process."""
 
 import fcntl
+import math
 import os
 import select
 import signal
@@ -9,16 +10,21 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from service.perception.camera import Frame
+from service.perception.camera import Frame, Image
 from service.runtime.sources.live import Frames, Size
 
 PixelFormat = Literal["grey", "yuv420"]
 
+DESCRIPTOR = "{fd}"
+FIRST_FRAME_S = 15.0
+NEXT_FRAME_S = 2.0
+_STANDARD_ERROR = 2
 _PIPE_BYTES = 2**20  # the most that Linux grants without privileges
 _IDLE_MS = 50
 _FRAME_GAP_MS = 10  # a silence this long lies between frames, at up to about 90 frames/s
@@ -26,11 +32,38 @@ _MAX_TORN_FRAMES = 10
 _CHILD_GRACE_S = 1.0
 
 
+@dataclass(frozen=True)
+class Layout:
+    size: Size
+    pixel_format: PixelFormat = "grey"
+    alignment: int = 1  # rows are padded to a multiple of this many bytes
+
+    @property
+    def row_bytes(self) -> int:
+        return math.ceil(self.size[0] / self.alignment) * self.alignment
+
+    @property
+    def frame_bytes(self) -> int:
+        colour_bytes = 2 * math.ceil(self.row_bytes / 2) * math.ceil(self.size[1] / 2)
+        return self.row_bytes * self.size[1] + (colour_bytes if self.pixel_format == "yuv420" else 0)
+
+    def grey(self, data: Image) -> Image:
+        width, height = self.size
+        return np.ascontiguousarray(data[: self.row_bytes * height].reshape(height, -1)[:, :width])
+
+    def complaint(self, received: int) -> str:
+        return (
+            f"sends {received} bytes at a time, but a {self.size[0]}x{self.size[1]} {self.pixel_format} "
+            f"frame has {self.frame_bytes}; check the resolution and format, that rows are not padded "
+            "(use a width that 128 divides), and that each frame is flushed"
+        )
+
+
 def fifo_frames(path: Path, size: Size) -> Frames:
     pipe = _open_fifo(path)
     try:
         while True:
-            for frame in _raw_frames(pipe, size, "grey"):
+            for frame in _raw_frames(pipe, [Layout(size)]):
                 if frame is None and not os.path.samestat(path.stat(), os.fstat(pipe)):
                     raise OSError("the FIFO was replaced")
                 yield frame
@@ -48,26 +81,48 @@ def _open_fifo(path: Path) -> int:
     return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
 
 
-def child_frames(argv: Sequence[str], size: Size, pixel_format: PixelFormat) -> Frames:
-    # In its own session, Ctrl+C at the daemon's terminal does not blind the landing that follows.
-    child = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True)
-    assert child.stdout is not None
-    try:
-        yield from _raw_frames(child.stdout.fileno(), size, pixel_format)
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_CHILD_GRACE_S)
-    finally:
-        child.stdout.close()
-        for stop in (signal.SIGTERM, signal.SIGKILL):
-            if child.poll() is None:
-                os.killpg(child.pid, stop)
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_CHILD_GRACE_S)
+def child_frames(argv: Sequence[str], layouts: Sequence[Layout]) -> Frames:
+    """From its standard output or, if a word holds `DESCRIPTOR`, from the one that is put there."""
+    ours, theirs = os.pipe()
+    apart = any(DESCRIPTOR in word for word in argv)
+    with os.fdopen(ours, "rb", buffering=0) as pipe:
+        try:
+            child = subprocess.Popen(
+                [word.replace(DESCRIPTOR, str(theirs)) for word in argv],
+                stdin=subprocess.DEVNULL,
+                stdout=_STANDARD_ERROR if apart else theirs,
+                pass_fds=[theirs] if apart else [],
+                start_new_session=True,  # so Ctrl+C at the daemon's terminal does not blind the landing
+            )
+        finally:
+            os.close(theirs)
+        try:
+            yield from _unless_hung(_raw_frames(ours, layouts))
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_CHILD_GRACE_S)
+        finally:
+            pipe.close()
+            for stop in (signal.SIGTERM, signal.SIGKILL):
+                if child.poll() is None:
+                    os.killpg(child.pid, stop)
+                    with suppress(subprocess.TimeoutExpired):
+                        child.wait(_CHILD_GRACE_S)
     raise OSError(f"ended with status {child.returncode}; its own messages are on standard error")
 
 
-def _raw_frames(pipe: int, size: Size, pixel_format: PixelFormat) -> Iterator[Frame | None]:
-    """Frames until the writer leaves.
+def _unless_hung(frames: Iterator[Frame | None]) -> Iterator[Frame | None]:
+    """With a loose ribbon cable, a capture program waits for ever instead of failing."""
+    since_s, patience_s = time.monotonic(), FIRST_FRAME_S
+    for frame in frames:
+        if frame:
+            since_s, patience_s = frame.stamp_s, NEXT_FRAME_S
+        elif time.monotonic() - since_s > patience_s:
+            raise OSError(f"sent no frame for {patience_s:g} s; check the camera's cable")
+        yield frame
+
+
+def _raw_frames(pipe: int, layouts: Sequence[Layout]) -> Iterator[Frame | None]:
+    """Frames until the writer leaves, in whichever of `layouts` they turn out to have.
 
     Raw video has no markers, so the pauses serve: a frame counts only if the data ends with it, and a
     part of one is dropped at the next silence. That restores alignment however it was lost.
@@ -76,26 +131,22 @@ def _raw_frames(pipe: int, size: Size, pixel_format: PixelFormat) -> Iterator[Fr
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
-    width, height = size
-    grey_bytes = width * height
-    colour_bytes = 2 * ((width + 1) // 2) * ((height + 1) // 2) if pixel_format == "yuv420" else 0
-    frame_bytes = grey_bytes + colour_bytes
-    buffer = np.empty(frame_bytes, np.uint8)
+    # The longest comes first: a shorter one could match a frame that is still arriving.
+    layout = max(layouts, key=lambda each: each.frame_bytes)
+    buffer = np.empty(layout.frame_bytes, np.uint8)
     received = torn = 0
     stamp_s = 0.0
     while True:
         if not poller.poll(_FRAME_GAP_MS if received else _IDLE_MS):
             torn += received > 0
             if torn >= _MAX_TORN_FRAMES:
-                raise OSError(
-                    f"sends {received} bytes at a time, but a {width}x{height} {pixel_format} "
-                    f"frame has {frame_bytes}; check the resolution and format, that rows are not padded "
-                    "(use a width that 128 divides), and that each frame is flushed (rpicam-vid --flush)"
-                )
+                raise OSError(layout.complaint(received))
+            if fitting := [each for each in layouts if each.frame_bytes == received]:
+                layout, buffer = fitting[0], np.empty(received, np.uint8)
             received = 0
             yield None
             continue
-        filled = received % frame_bytes
+        filled = received % len(buffer)
         if not filled:
             stamp_s = time.monotonic()
         try:
@@ -106,9 +157,9 @@ def _raw_frames(pipe: int, size: Size, pixel_format: PixelFormat) -> Iterator[Fr
         if not count:
             return
         received += count
-        if received % frame_bytes or any(events & select.POLLIN for _, events in poller.poll(0)):
+        if received % len(buffer) or any(events & select.POLLIN for _, events in poller.poll(0)):
             yield None
         else:
-            yield Frame(stamp_s, buffer[:grey_bytes].reshape(height, width))
-            buffer = np.empty(frame_bytes, np.uint8)
+            yield Frame(stamp_s, layout.grey(buffer))
+            buffer = np.empty_like(buffer)
             received = torn = 0

@@ -7,15 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from service.config import SourceSettings
 from service.perception.camera import Frame
 from service.runtime.sources.live import Frames, Size, wrong_size
 
+_BUFFERS = 2  # one fills while the other is read; they are drained at once, so none grows old
 _OLDEST_DRIVER_STAMP_S = 1.0
 _V4L2_MANUAL_EXPOSURE = 1
 _V4L2_EXPOSURE_UNIT_MS = 0.1
 
 
-def device_frames(device: Path, size: Size | None, exposure_ms: float | None) -> Frames:
+def device_frames(device: Path, size: Size | None, settings: SourceSettings) -> Frames:
     if not device.exists():
         raise OSError("no such camera; check its cable, and look in /dev/v4l/by-id")
     if not os.access(device, os.R_OK | os.W_OK):
@@ -23,8 +25,8 @@ def device_frames(device: Path, size: Size | None, exposure_ms: float | None) ->
     capture = cv2.VideoCapture(str(device), cv2.CAP_V4L2)
     try:
         if not capture.isOpened():
-            raise OSError("not a V4L2 camera, or in use; a CSI camera needs a command such as rpicam-vid")
-        _configure(capture, size, exposure_ms)
+            raise OSError("not a V4L2 camera, or in use; a CSI camera needs the key csi instead")
+        _configure(capture, size, settings)
         while capture.grab():
             arrival_s = time.monotonic()
             decoded, image = capture.retrieve()
@@ -43,12 +45,13 @@ def device_frames(device: Path, size: Size | None, exposure_ms: float | None) ->
         capture.release()
 
 
-def _configure(capture: cv2.VideoCapture, size: Size | None, exposure_ms: float | None) -> None:
+def _configure(capture: cv2.VideoCapture, size: Size | None, settings: SourceSettings) -> None:
     if size:
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
-    capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
-    if exposure_ms is not None:
+    capture.set(cv2.CAP_PROP_FPS, settings.frame_rate_hz)
+    capture.set(cv2.CAP_PROP_BUFFERSIZE, _BUFFERS)
+    if (exposure_ms := settings.exposure_ms) is not None:
         capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL_EXPOSURE)
         if not capture.set(cv2.CAP_PROP_EXPOSURE, max(1, round(exposure_ms / _V4L2_EXPOSURE_UNIT_MS))):
             raise OSError(f"refuses an exposure of {exposure_ms:g} ms; leave exposure_ms out for this camera")

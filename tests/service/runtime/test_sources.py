@@ -4,13 +4,18 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
-from service.config import SourceSettings
-from service.runtime.sources import open_source
+from service.config import CameraSettings, SourceSettings
+from service.eye import Eye
+from service.runtime.sources import csi, open_source, raw
+from service.runtime.workers import CameraThread
+from tests.waiting import eventually
+from tools.bench.cameras import DOWN_CAMERA
 
 PATIENCE_S = 5.0
 PAUSE_S = 0.2
@@ -195,3 +200,68 @@ def test_what_is_not_a_camera_is_explained(tmp_path, name, complaint):
     (tmp_path / "plain").touch()
     with opened(device=tmp_path / name, exposure_ms=None) as source, pytest.raises(OSError, match=complaint):
         source.read(PATIENCE_S)
+
+
+def test_a_child_that_hangs_is_given_up(monkeypatch):
+    monkeypatch.setattr(raw, "NEXT_FRAME_S", 0.2)
+    command = camera_command("bytes(640 * 480)")
+    command[-1] = command[-1].replace("0.04", "60")
+    with opened(command=command) as source:
+        assert source.read(PATIENCE_S)
+        with pytest.raises(OSError, match="sent no frame"):
+            source.read(PATIENCE_S)
+
+
+@pytest.mark.parametrize(("board", "row_bytes"), [("pi", 320), ("pi", 384), ("jetson", 300)])
+def test_a_csi_camera_is_unpadded_and_left_to_warm_up(tmp_path, monkeypatch, board, row_bytes):
+    """Each stand-in writes as its program does. Every row starts with the frame's number."""
+    program = tmp_path / csi.PROGRAMS[board]
+    program.write_text(f"""#!{sys.executable}
+import os, sys, time
+fd = next((int(word[3:]) for word in sys.argv if word.startswith("fd=")), 1)
+open({str(tmp_path / "words")!r}, "w").write(" ".join(sys.argv))
+for number in range(250):
+    luma = (bytes([number]) + bytes([7]) * 299).ljust({row_bytes}) * 100
+    if fd != 1:
+        os.write(1, b"GST_ARGUS: chatter")
+    os.write(fd, luma + bytes(len(luma) // 2 * (fd == 1)))
+    time.sleep(0.04)
+""")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with opened((300, 100), csi=board, sensor=1, sensor_size=(1640, 1232), exposure_ms=4) as source:
+        image = source.read(PATIENCE_S).image
+    assert image.shape == (100, 300)
+    assert (image[:, 1:] == 7).all()
+    assert image[0, 0] == image[-1, 0] >= 3
+    wanted = {
+        "pi": ("--camera 1", "--mode 1640:1232", "--shutter 4000", "--width 300"),
+        "jetson": ("sensor-id=1", "width=1640,height=1232", "=4000000 4000000", "GRAY8,width=300"),
+    }
+    assert all(words in (tmp_path / "words").read_text() for words in wanted[board])
+
+
+def test_a_missing_csi_program_is_named_with_its_package(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with opened(csi="pi") as source, pytest.raises(OSError, match=r"rpicam-vid.*install rpicam-apps"):
+        source.read(PATIENCE_S)
+
+
+def test_a_camera_that_vanishes_is_reopened(tmp_path):
+    device, news = tmp_path / "camera", queue.Queue()
+    eye = Eye("down", SimpleNamespace(wants=lambda *_: False), shaded_at_rest=False)
+    settings, lens = CameraSettings(calibration="", pipe="camera"), DOWN_CAMERA.lens
+    thread = CameraThread(eye, settings, lens, tmp_path, lambda: None, news.put, lambda *_: None)
+    thread.start()
+    try:
+        for seed in range(2):
+            eventually(lambda: "mkfifo" in (thread.problem or ""))
+            os.mkfifo(device)
+            with device.open("wb") as writer:
+                send(writer, picture(seed))
+                assert news.get(timeout=PATIENCE_S).flaw is None
+                assert thread.problem is None
+                device.unlink()
+    finally:
+        thread.stop()
+        thread.join()
