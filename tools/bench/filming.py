@@ -30,13 +30,17 @@ class Exposure:
 class Shutter:
     def __init__(self, name: str, camera: Camera, hall: Hall, floor: Floor, rng: np.random.Generator) -> None:
         self.name, self._camera, self._rng = name, camera, rng
-        self.look_at(hall, floor)
+        self._hall: Hall = hall
+        self._floor: Floor = floor
+        self.look_at()
         self.next_s = rng.uniform(0, 1 / FRAME_RATE_HZ)
         self.failure: Failure | None = None
         self._stuck: Image | None = None
 
-    def look_at(self, hall: Hall, floor: Floor) -> None:
-        self._renderer = CameraRenderer(hall, self._camera, floor, self._rng)
+    def look_at(self, hall: Hall | None = None, floor: Floor | None = None) -> None:
+        """What is not given stays as it was."""
+        self._hall, self._floor = hall or self._hall, floor or self._floor
+        self._renderer = CameraRenderer(self._hall, self._camera, self._floor, self._rng)
 
     def expose(self, vehicle: VehicleTruth, target: TargetTruth) -> Exposure | None:
         self.next_s += 1 / FRAME_RATE_HZ

@@ -1,4 +1,4 @@
-"""The hall's floor: worn concrete, or a photograph."""
+"""The hall's floor: worn concrete, wood, pebbles, or a photograph."""
 
 from pathlib import Path
 
@@ -27,6 +27,20 @@ def generated_floor(rng: np.random.Generator) -> Floor:
     field = mottle(rng, _SIDE, coarsest=128, roughness=0.85) + pits * np.clip(1.5 + 0.35 * wear, 0.7, 2.0)
     field -= field.mean()
     return Floor(to_grey(_MEAN_GREY + _SPREAD_GREY / field.std() * field), _TEXEL_M)
+
+
+def grained_floor(rng: np.random.Generator) -> Floor:
+    """Pale wood without joints: faint, and nearly all of it in one direction."""
+    streaks = mottle(rng, _SIDE // 2, coarsest=32, roughness=1.0)[: _SIDE // 32]
+    grain = cv2.resize(streaks, (_SIDE // 2,) * 2, interpolation=cv2.INTER_CUBIC).astype(np.float32)
+    tile = to_grey(150 + 7 * grain + 1.5 * mottle(rng, _SIDE // 2, coarsest=16, roughness=1.0))
+    return Floor(np.vstack((tile, tile[::-1])), _TEXEL_M)
+
+
+def pebbled_floor(rng: np.random.Generator) -> Floor:
+    """Bold blotches the size of a tag's cells, which are the most work for a tag detector."""
+    blotches = np.tanh(1.5 * mottle(rng, _SIDE // 2, coarsest=16, roughness=0.7))
+    return Floor(to_grey(_MEAN_GREY + 50 * blotches), _TEXEL_M)
 
 
 def load_floor(path: Path) -> Floor:

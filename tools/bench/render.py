@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.geometry import Array, rotation_matrix
-from service.perception.camera import Camera, Image, Lens
-from tools.bench.canvas import NEAR_M, Canvas
+from service.perception.camera import Camera, Image
+from tools.bench.canvas import NEAR_M
 from tools.bench.floor import Floor
 from tools.bench.hall import Hall
+from tools.bench.lens import lens_rays, views_of
 from tools.bench.scenery import arena_from_car, car_faces, hall_faces
 from tools.bench.truth import TargetTruth, VehicleTruth
 
@@ -32,15 +33,8 @@ class CameraRenderer:
         self._body_from_camera = camera.mount.body_from_camera()
         self._lever_m = np.array(camera.mount.position_m)
 
-        lens, rays = camera.lens, _rays(camera.lens)
-        ideal_px = rays * (lens.fx, lens.fy)
-        centre_px = 2 - np.floor(ideal_px.min(axis=(0, 1)))
-        ideal_px += centre_px
-        self._canvas = Canvas(*(math.ceil(side) + 3 for side in ideal_px.max(axis=(0, 1))))
-        self._canvas_from_camera = np.array(
-            ((lens.fx, 0, centre_px[0]), (0, lens.fy, centre_px[1]), (0, 0, 1))
-        )
-        self._lens_maps = [np.ascontiguousarray(ideal_px[..., axis], np.float32) for axis in (0, 1)]
+        lens, rays = camera.lens, lens_rays(camera.lens)
+        self._shape, self._views = (lens.height, lens.width), views_of(lens)
 
         rows, columns = (
             list(pairwise(side * step // _BLUR_ZONES for step in range(_BLUR_ZONES + 1)))
@@ -48,7 +42,7 @@ class CameraRenderer:
         )
         self._zones = list(product(rows, columns))
         centres = [(sum(row) // 2, sum(column) // 2) for row, column in self._zones]
-        self._zone_rays = np.array([(*rays[centre], 1.0) for centre in centres])
+        self._zone_rays = np.array([rays[centre] / rays[centre][2] for centre in centres])
         self._zone_px_from_ray = np.array([_px_from_ray(rays, *centre) for centre in centres])
 
     def render(self, vehicle: VehicleTruth, target: TargetTruth | None) -> Image:
@@ -56,16 +50,16 @@ class CameraRenderer:
         arena_from_body = rotation_matrix(*vehicle.roll_pitch_yaw_rad)
         arena_from_camera = arena_from_body @ self._body_from_camera
         eye_m = np.append(vehicle.position_m + arena_from_body @ self._lever_m, 1.0)
-        turn = self._canvas_from_camera @ arena_from_camera.T
-        canvas_from_arena = np.column_stack((turn, -turn @ eye_m[:3]))
-
-        self._canvas.clear()
-        self._canvas.draw(self._hall_faces, canvas_from_arena, eye_m)
-        if target is not None:
-            pose = arena_from_car(target)
-            self._canvas.draw(self._car_faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
-
-        sharp = cv2.remap(self._canvas.image, self._lens_maps[0], self._lens_maps[1], cv2.INTER_LINEAR)
+        sharp = np.zeros(self._shape, np.uint8)
+        for view in self._views:
+            turn = view.canvas_from_camera @ arena_from_camera.T
+            canvas_from_arena = np.column_stack((turn, -turn @ eye_m[:3]))
+            view.canvas.clear()
+            view.canvas.draw(self._hall_faces, canvas_from_arena, eye_m)
+            if target is not None:
+                pose = arena_from_car(target)
+                view.canvas.draw(self._car_faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
+            view.project(sharp)
         soft = np.asarray(cv2.GaussianBlur(sharp, (3, 3), DEFOCUS_PX), np.uint8)
         image = self._smeared(soft, self._streaks_px(vehicle, arena_from_camera, eye_m[:3]))
         return self._with_noise(image)
@@ -106,19 +100,10 @@ class CameraRenderer:
         return np.asarray(cv2.add(image, noise, dtype=cv2.CV_8U), np.uint8)
 
 
-@cache
-def _rays(lens: Lens) -> Array:
-    """(x / z, y / z) of the light that reaches each pixel."""
-    matrix = np.array(((lens.fx, 0, lens.cx), (0, lens.fy, lens.cy), (0, 0, 1)))
-    pixels = np.mgrid[: lens.width, : lens.height].T.reshape(-1, 1, 2).astype(float)
-    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
-    rays = cv2.undistortPoints(pixels, matrix, np.array(lens.distortion), criteria=until)
-    return np.asarray(rays, np.float64).reshape(lens.height, lens.width, 2)
-
-
 def _px_from_ray(rays: Array, row: int, column: int) -> Array:
-    steps = np.column_stack((rays[row, column + 1], rays[row + 1, column])) - rays[row, column, :, None]
-    return np.linalg.inv(steps).astype(np.float64)
+    near = rays[(row, row, row + 1), (column, column + 1, column)]
+    flat = near[:, :2] / near[:, 2:]
+    return np.linalg.inv((flat[1:] - flat[0]).T).astype(np.float64)
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from service.geometry import rotation_matrix
+from service.perception.camera import Lens
+from service.perception.landmarks import landmark_corners
 from service.scenario import Landmark, Obstacle, load_scenario
 from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
 from tools.bench.floor import Floor, generated_floor
@@ -53,7 +55,8 @@ def project(points, camera, truth):
     in_body = (np.array(points) - truth.position_m) @ arena_from_body - camera.mount.position_m
     matrix = np.array(((lens.fx, 0, lens.cx), (0, lens.fy, lens.cy), (0, 0, 1)))
     in_camera = in_body @ camera.mount.body_from_camera()
-    return cv2.projectPoints(in_camera, np.zeros(3), np.zeros(3), matrix, np.array(lens.distortion))[0][:, 0]
+    model = cv2.fisheye if lens.model == "fisheye" else cv2
+    return model.projectPoints(in_camera[:, None], STILL, STILL, matrix, np.array(lens.distortion))[0][:, 0]
 
 
 def corners(centre, right, up, size_m):
@@ -79,6 +82,29 @@ def test_a_landmarks_corners_are_where_the_lens_puts_them(facing_deg):
         truth = vehicle(position, rng.uniform(-1, 1, 3) * (0.2, 0.15, 0.5) + (0, 0, bearing + math.pi))
         errors_px.append(tags_in(camera.render(truth, None))[7] - project(points, FRONT_CAMERA, truth))
     assert_subpixel(errors_px)
+
+
+@pytest.mark.parametrize("turned_deg", [0, 45, -65])
+def test_a_fisheye_shows_a_landmark_whole_even_across_a_seam(turned_deg):
+    fisheye = replace(
+        FRONT_CAMERA, lens=Lens(640, 480, 210.0, 211.0, 318.0, 243.0, "fisheye", (0.03, -0.01, 0, 0))
+    )
+    camera = renderer(fisheye, replace(EMPTY, tags=(Landmark(7, 0.16, (0, 0, 1.3), 180),)))
+    truth = vehicle((-1.0, 0, 1.3), (0, 0, math.radians(turned_deg)))
+    image = camera.render(truth, None)
+    points = corners((0, 0, 1.3), (0, -1, 0), (0, 0, 1), 0.16)
+    assert tags_in(image)[7] == pytest.approx(project(points, fisheye, truth), abs=0.6)
+    assert image[:4, :4].max() < 15 < image[100:380].min()
+
+
+def test_a_tag_on_the_floor_has_its_top_away_from_where_it_faces_and_rolls_anticlockwise():
+    truth = vehicle((0, 0, 1.2))
+    for roll_deg, right, up in ((0, (0, -1, 0), (1, 0, 0)), (90, (1, 0, 0), (0, 1, 0))):
+        tag = Landmark(7, 0.16, (0.1, 0, 0), 180, tilt_deg=90, roll_deg=roll_deg)
+        image = renderer(DOWN_CAMERA, replace(EMPTY, tags=(tag,))).render(truth, None)
+        points = corners(tag.position, right, up, 0.16)
+        assert tags_in(image)[7] == pytest.approx(project(points, DOWN_CAMERA, truth), abs=0.6)
+        assert landmark_corners(tag) == pytest.approx(np.array(points))
 
 
 def test_the_targets_tag_turns_with_it():
