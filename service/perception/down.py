@@ -7,8 +7,10 @@ from service.perception.camera import Camera, Frame
 from service.perception.estimate import Sighting
 from service.perception.flow import MIN_HEIGHT_M, Flow
 from service.perception.history import History
-from service.perception.measurements import Motion
+from service.perception.landmark_finder import LandmarkFinder
+from service.perception.measurements import LandmarkView, Motion
 from service.perception.optics import Optics
+from service.perception.tags import TagDetector
 from service.perception.target import TargetFinder
 from service.scenario import Scenario
 
@@ -22,16 +24,19 @@ MAX_WARP = 0.025  # turn in radians, or relative change of scale
 class DownResult:
     motion: Motion | None
     sighting: Sighting | None
+    view: LandmarkView | None = None  # of landmarks on the floor
 
 
 class DownVision:
     """For one thread. It shares nothing with the estimator but the snapshots that it is given."""
 
-    def __init__(self, camera: Camera, scenario: Scenario) -> None:
-        self._delay_s = camera.mount.delay_s
+    def __init__(self, camera: Camera, scenario: Scenario, period_s: float = PERIOD_S) -> None:
+        self._delay_s, self._period_s = camera.mount.delay_s, period_s
         self._optics = Optics(camera)
         self._flow = Flow(self._optics, scenario)
-        self._target = TargetFinder(self._optics, scenario.target)
+        detector = TagDetector()
+        self._target = TargetFinder(self._optics, scenario.target, detector)
+        self._landmarks = LandmarkFinder(camera, scenario, detector, 2 * period_s, downward=True)
         self._processed_s = self._searched_s = -math.inf
 
     def wants(self, stamp_s: float, history: History) -> bool:
@@ -42,7 +47,8 @@ class DownVision:
         since_s, depth_m = time_s - self._processed_s, max(pose.position_m[2] - history.surface_m, 0.1)
         shift_rps = math.hypot(*pose.velocity_mps[:2]) / depth_m
         warp_per_s = abs(pose.rates_rps[2]) + abs(pose.velocity_mps[2]) / depth_m
-        return since_s >= PERIOD_S or shift_rps * since_s > MAX_SHIFT_RAD or warp_per_s * since_s > MAX_WARP
+        changed = shift_rps * since_s > MAX_SHIFT_RAD or warp_per_s * since_s > MAX_WARP
+        return changed or since_s >= self._period_s
 
     def process(self, frame: Frame, history: History) -> DownResult:
         self._optics.check(frame.image)
@@ -50,9 +56,11 @@ class DownVision:
         if (pose := history.pose_at(time_s)) is None:
             return DownResult(None, None)
         self._processed_s, sighting = time_s, None
-        if time_s - self._searched_s >= PERIOD_S:
+        if time_s - self._searched_s >= self._period_s:
             self._searched_s = time_s
             if located := self._target.find(frame.image, time_s, pose):
                 x, y, _ = located.position_m.tolist()
                 sighting = Sighting(time_s, (x, y), (x - pose.position_m[0], y - pose.position_m[1]))
-        return DownResult(self._flow.measure(frame.image, time_s, pose, history, self._target.last), sighting)
+        motion = self._flow.measure(frame.image, time_s, pose, history, self._target.last)
+        wanted = self._landmarks.wants(frame.stamp_s, history)
+        return DownResult(motion, sighting, self._landmarks.process(frame, history) if wanted else None)

@@ -28,13 +28,12 @@ _START_SIGMA = k.row(
         k.FLOW_SCALE: 0.007,
         k.ORIGIN_YAW: START_YAW_SIGMA_RAD,
         k.TAG_SWELL: 0.15,
-        k.FLOW_SKEW: MOUNT_SIGMA_RAD,
         k.FRONT_FOCAL: 0.005,
         k.CAMERA_LEAD: 0.008,
     }
 )
 _START_SIGMA[k.ACCEL_BIAS] = 0.2
-_START_SIGMA[k.FRONT_MOUNT] = MOUNT_SIGMA_RAD
+_START_SIGMA[k.DOWN_MOUNT] = _START_SIGMA[k.FRONT_MOUNT] = MOUNT_SIGMA_RAD
 
 # Random walks, per root second. Those of velocity come on top of the accelerometers' measured noise.
 _WALK = k.row(

@@ -23,11 +23,12 @@ FLOW_X, FLOW_Y, FLOW_YAW = 16, 17, 18  # where summed flow puts the vehicle at t
 FLOW_SCALE = 19  # true travel over measured, less one
 ORIGIN_X, ORIGIN_Y, ORIGIN_YAW = 20, 21, 22  # the local frame in the arena
 TAG_SWELL = 23  # pixels by which blur and exposure move a tag's edges outward
-FLOW_SKEW = 24  # the error in the downward camera's mounting, about the vertical
-FRONT_MOUNT = slice(25, 28)  # and in the front camera's, about the body's axes
-FRONT_FOCAL = 28  # its true focal length over the calibrated one, less one
-CAMERA_LEAD = 29  # seconds by which exposures are later, on the telemetry's clock, than calibrated
-SIZE = 30
+DOWN_MOUNT = slice(24, 27)  # the error in the downward camera's mounting, about the body's axes
+DOWN_ROLL, DOWN_PITCH, FLOW_SKEW = 24, 25, 26
+FRONT_MOUNT = slice(27, 30)  # and in the front camera's
+FRONT_FOCAL = 30  # its true focal length over the calibrated one, less one
+CAMERA_LEAD = 31  # seconds by which exposures are later, on the telemetry's clock, than calibrated
+SIZE = 32
 
 POSITION = slice(X, Z + 1)
 VELOCITY = slice(VX, VZ + 1)

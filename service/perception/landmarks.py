@@ -21,16 +21,16 @@ GATE_CHI2 = 28.0  # eight degrees of freedom, one in two thousand
 LINEAR_M = 0.03  # a correction larger than this is worked out again from where it leads
 MAX_ITERATIONS = 6
 MIN_DEPTH_M = 0.05
-MAX_WAITING = 8
+MAX_WAITING = 16
 LOST_REFUSALS = 5
 LOST_AFTER_S = 2.0  # of nothing but refusals; half as long if they are of several landmarks
 LOST_SIGMA_M = 1.0
+LOST_HEIGHT_SIGMA_M = 0.2
 LOST_SIGMA_RAD = math.radians(4.0)
 MAX_LOST_FACTOR = 8.0
 
 # A landmark hung a centimetre too high looks, frame after frame, like a tilt: it must not teach us one.
 _LEVEL = [*k.TILT_BIAS, *range(k.SIZE)[k.ACCEL_BIAS]]
-_SAME_SHIFT = np.tile(np.eye(2), (4, 4))
 
 
 def landmark_corners(landmark: Landmark) -> Array:
@@ -58,6 +58,10 @@ class _Observation:
     def __init__(self, inertial: Inertial, view: LandmarkView, seen: SeenLandmark, corners_m: Array) -> None:
         self._inertial, self._time_s, self._corners_m = inertial, view.time_s, corners_m
         self._body_from_camera, self._lever_m = view.mount.body_from_camera(), np.array(view.mount.position_m)
+        # A longer focal length makes flow overstate travel, so one state serves the downward camera for both.
+        self._mount, self._focal, self._focal_sign = (
+            (k.DOWN_MOUNT, k.FLOW_SCALE, -1) if view.downward else (k.FRONT_MOUNT, k.FRONT_FOCAL, 1)
+        )
         self._measured = np.array(seen.corners)
         self._pixel_size = seen.pixel_size
         # Moving both edges that meet at a corner out by one pixel moves it by about their tangents' sum.
@@ -71,10 +75,10 @@ class _Observation:
         time_s = self._time_s + values[k.CAMERA_LEAD]
         pose = arena_pose(local_pose(self._inertial.steps, values, time_s), values)
         arena_from_body, offsets_m = pose.rotation(), self._corners_m - pose.position_m
-        body_from_camera = rotation_matrix(*values[k.FRONT_MOUNT]) @ self._body_from_camera
+        body_from_camera = rotation_matrix(*values[self._mount]) @ self._body_from_camera
         points = (offsets_m @ arena_from_body - self._lever_m) @ body_from_camera
         depths_m = points[:, 2:]
-        if not (nearest_m := depths_m.min()) > MIN_DEPTH_M:
+        if not depths_m.min() > MIN_DEPTH_M:
             return None
         predicted = points[:, :2] / depths_m
         axes = (arena_from_body @ body_from_camera).T
@@ -90,13 +94,16 @@ class _Observation:
         turn_rps = (*rotate((roll_rps, pitch_rps), pose.yaw_rad), yaw_rps)
         jacobian[:, k.CAMERA_LEAD] = by_turn @ turn_rps - by_offset.reshape(8, 3) @ pose.velocity_mps
         jacobian[:, k.TAG_SWELL] = self._swell
-        jacobian[:, k.FRONT_MOUNT] = by_turn @ arena_from_body
-        jacobian[:, k.FRONT_FOCAL] = predicted.ravel()
-        predicted *= 1 + values[k.FRONT_FOCAL]
+        jacobian[:, self._mount] = by_turn @ arena_from_body
+        jacobian[:, self._focal] = self._focal_sign * predicted.ravel()
+        predicted *= 1 + self._focal_sign * values[self._focal]
         innovation = (self._measured - predicted).ravel() - self._swell * values[k.TAG_SWELL]
-        sweep_rps = math.hypot(*pose.rates_rps) + math.hypot(*pose.velocity_mps) / nearest_m
-        shared = BEARING_SIGMA_RAD**2 + (TIMING_SIGMA_S * sweep_rps) ** 2 + (SURVEY_SIGMA_M / nearest_m) ** 2
-        noise = _SAME_SHIFT * shared
+        distance_m = math.hypot(*points[0])
+        sweep_rps = math.hypot(*pose.rates_rps) + math.hypot(*pose.velocity_mps) / distance_m
+        shared = BEARING_SIGMA_RAD**2 + (TIMING_SIGMA_S * sweep_rps) ** 2 + (SURVEY_SIGMA_M / distance_m) ** 2
+        # An error of bearing moves all the corners: off the axis, further on the plane at unit depth.
+        by_bearing = by_offset.reshape(8, 3) * distance_m
+        noise = shared * (by_bearing @ by_bearing.T)
         noise.flat[::9] += (CORNER_SIGMA_PX * self._pixel_size) ** 2
         return jacobian, innovation, noise
 
@@ -177,9 +184,13 @@ class Landmarks:
         turn_on_the_spot = k.row({k.ORIGIN_X: -swing[0], k.ORIGIN_Y: -swing[1], k.ORIGIN_YAW: 1.0})
         doubt = np.outer(turn_on_the_spot, turn_on_the_spot) * LOST_SIGMA_RAD**2
         doubt += np.diag(k.row({k.ORIGIN_X: LOST_SIGMA_M, k.ORIGIN_Y: LOST_SIGMA_M}) ** 2)
+        doubts = [doubt * factor**2]
+        if len(witnesses) > 1:  # a lone landmark that has slipped down its wall must not lower the vehicle
+            doubts.append(doubts[0] + np.diag(k.row({k.Z: LOST_HEIGHT_SIGMA_M}) ** 2))
         confident = kalman.covariance
-        kalman.covariance = confident + doubt * factor**2
-        if _fuse(kalman, observation):
-            return True
+        for added in doubts:
+            kalman.covariance = confident + added
+            if _fuse(kalman, observation):
+                return True
         kalman.covariance = confident
         return False

@@ -34,3 +34,4 @@ class LandmarkView:
     time_s: float
     mount: Mount
     landmarks: tuple[SeenLandmark, ...]
+    downward: bool = False  # which camera it is from

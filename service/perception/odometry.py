@@ -24,8 +24,9 @@ DOUBT_AFTER_S = 0.7  # of motions that do not fit
 DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
 
 _SUM = (k.FLOW_X, k.FLOW_Y, k.FLOW_YAW)
+_DOWN_TILT = slice(k.DOWN_ROLL, k.DOWN_PITCH + 1)
 # Accelerometers are too poor a ruler to judge flow's scale by, and so the height. Landmarks do that.
-_HELD = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE, *k.TILT_BIAS]
+_HELD = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE, k.DOWN_ROLL, k.DOWN_PITCH, *k.TILT_BIAS]
 
 
 def _tilt_variance(pose: Pose) -> float:
@@ -97,6 +98,8 @@ class Odometry:
         causes = [k.FLOW_YAW, k.FLOW_SKEW, k.FLOW_SCALE, k.Z, k.ROLL_BIAS, k.PITCH_BIAS]
         transition[k.FLOW_X, causes] = -y, -y, x, x / depth_m, lean_y, lean_x
         transition[k.FLOW_Y, causes] = x, x, y, y / depth_m, -lean_x, lean_y
+        by_mount = np.array(((-lean_y, -lean_x), (lean_x, -lean_y)))
+        transition[k.FLOW_X : k.FLOW_Y + 1, _DOWN_TILT] = by_mount
         by_lead = _rates(start, depth_m) - _rates(end, depth_m)
         transition[_SUM, k.CAMERA_LEAD] = by_lead
         walk = WALK_M2_PER_M + motion.raised_share * (RAISED_DEPTH_SIGMA_M / depth_m) ** 2
@@ -105,5 +108,6 @@ class Odometry:
         kalman.transform(transition, noise)
         scale = 1 + mean[k.FLOW_SCALE]
         mean[k.FLOW_X : k.FLOW_YAW + 1] += x * scale, y * scale, motion.turn_rad
+        mean[k.FLOW_X : k.FLOW_Y + 1] += by_mount @ mean[_DOWN_TILT]
         mean[k.FLOW_X : k.FLOW_YAW + 1] += by_lead * (mean[k.CAMERA_LEAD] - motion.lead_s)
         mean[k.FLOW_X : k.FLOW_YAW + 1] += (_rates(start, 0.0) - _rates(end, 0.0)) * motion.lead_s

@@ -10,6 +10,7 @@ from service.perception.history import Pose
 
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
 _MAX_SLOPE = 5.0  # 79 degrees off the axis; the plane at unit depth is no use much further out
+_ANGLES = np.linspace(0, 1.55, 2000)
 _NO_MOTION = np.zeros(3)
 
 
@@ -23,11 +24,17 @@ class Optics:
         self._fisheye = lens.model == "fisheye"
         self._matrix = np.array(((lens.fx, 0, lens.cx), (0, lens.fy, lens.cy), (0, 0, 1)), dtype=float)
         self._distortion = np.array(lens.distortion or (0, 0, 0, 0), dtype=float)
+        radii = _ANGLES * np.polynomial.polynomial.polyval(_ANGLES**2, (1, *self._distortion[:4]))
+        self._radii = radii[: radii.argmax() + 1]  # of a fisheye at each of `_ANGLES`, while they still grow
         self._body_from_camera = camera.mount.body_from_camera()
         self._lever_m = np.array(camera.mount.position_m)
         corners = self.rays(np.array(((0, 0), (1, 0), (0, 1), (1, 1))) * self.size_px)
-        widest = np.hypot(corners[:, 0], corners[:, 1]).max()
-        self.max_slope = float(min(widest, _MAX_SLOPE))
+        rim = np.tan(_ANGLES[len(self._radii) - 1]) if self._fisheye else np.inf
+        self.max_slope = float(min(np.hypot(corners[:, 0], corners[:, 1]).max(), rim, _MAX_SLOPE))
+        # A wide lens squeezes what is off its axis.
+        slope = min(self.max_slope, 1.0)
+        inner, outer = self.pixels(np.array(((0.95 * slope, 0, 1), (slope, 0, 1))))[:, 0]
+        self.least_focal_px = float(min((outer - inner) / (0.05 * slope), self.focal_px))
 
     def check(self, image: Image) -> None:
         width, height = self.size_px
@@ -44,12 +51,18 @@ class Optics:
         """The direction through each pixel, scaled to unit depth."""
         points = np.ascontiguousarray(pixels, dtype=float).reshape(-1, 1, 2)
         if self._fisheye:
-            flat = cv2.fisheye.undistortPoints(points, self._matrix, self._distortion)
-        else:
-            flat = cv2.undistortPoints(points, self._matrix, self._distortion, criteria=_UNDISTORT_UNTIL)
+            return self._fisheye_rays(points[:, 0])
+        flat = cv2.undistortPoints(points, self._matrix, self._distortion, criteria=_UNDISTORT_UNTIL)
         rays = np.ones((len(points), 3))
         rays[:, :2] = flat.reshape(-1, 2)
         return rays
+
+    def _fisheye_rays(self, pixels: Array) -> Array:
+        """OpenCV's own inverse folds a pixel that is beyond a right angle back into the picture."""
+        flat = (pixels - self._matrix[:2, 2]) / self._matrix.diagonal()[:2]
+        radii = np.maximum(np.hypot(flat[:, :1], flat[:, 1:]), 1e-12)
+        slopes = np.tan(np.interp(radii, self._radii, _ANGLES[: len(self._radii)], right=_ANGLES[-1]))
+        return np.column_stack((flat * (slopes / radii), np.ones(len(flat))))
 
     def pixels(self, directions: Array) -> Array:
         """Where each direction appears.

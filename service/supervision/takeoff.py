@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from service.control.motion import BLIND_BELOW_M, Motion, approach
 from service.geometry import clamp, segment_hits_box, wrap_rad
 from service.perception.estimate import Estimate
@@ -16,6 +18,7 @@ _FLOW_FRESH_S = 0.5
 _FIX_WAIT_S = 3.0  # from leaving the blind zone
 _CLIMB_TIMEOUT_S = 6.0  # plus the time that the climb should take
 _IN_VIEW_RAD = math.radians(20)
+_MOST_ELEVATION_RAD = math.radians(40)
 _MOST_OBLIQUE_RAD = math.radians(65)
 
 
@@ -36,13 +39,17 @@ class Takeoff:
         yaw_rad = math.radians(self._start.yaw_deg) if self._look_rad is None else self._look_rad
         return Motion(approach(estimate, (x, y), 0.3), self._height_m, yaw_rad, _LIFT_MPS, floor_allowed=True)
 
+    @property
+    def risen(self) -> bool:
+        return self._clear_s > 0
+
     def finished(self, estimate: Estimate) -> bool:
         waited = self._clear_s > _FIX_WAIT_S
         fixed = self._look_rad is None or estimate.fixes - self._ground_fixes >= _FIXES_WANTED
         # When height is uncertain, the guard may keep the vehicle a little lower still.
         high = estimate.position_m[2] > self._height_m - (3 if waited else 1) * _ARRIVED_M
         flowing = estimate.time_s - estimate.flow_time_s < _FLOW_FRESH_S  # the floor has texture
-        return self._clear_s > 0 and high and flowing and (fixed or waited)
+        return self.risen and high and flowing and (fixed or waited)
 
     def overdue(self) -> bool:
         climb_s = _CLIMB_TIMEOUT_S + self._height_m / _LIFT_MPS
@@ -54,14 +61,19 @@ def heading_for_fix(scenario: Scenario, range_m: float) -> float | None:
     start, yaw_rad = scenario.start.position, math.radians(scenario.start.yaw_deg)
     options = []
     for tag in scenario.tags:
-        (x, y, z), facing_rad = tag.position, math.radians(tag.facing_deg)
-        bearing_rad, distance_m = math.atan2(y - start[1], x - start[0]), math.dist(tag.position, start)
-        face = (x + 0.05 * math.cos(facing_rad), y + 0.05 * math.sin(facing_rad), z)
-        if (
+        normal, offset_m = tag.arena_from_tag()[:, 0], np.subtract(tag.position, start)
+        (x, y, z), distance_m = offset_m.tolist(), math.dist(tag.position, start)
+        face = (tag.position + 0.05 * normal).tolist()
+        if not (
             distance_m <= range_m
-            and abs(wrap_rad(bearing_rad + math.pi - facing_rad)) <= _MOST_OBLIQUE_RAD
+            and -offset_m @ normal >= distance_m * math.cos(_MOST_OBLIQUE_RAD)
             and not any(segment_hits_box(start, face, *box.corners()) for box in scenario.obstacles)
         ):
+            continue
+        bearing_rad, elevation_rad = math.atan2(y, x), math.atan2(z, math.hypot(x, y))
+        if elevation_rad < _IN_VIEW_RAD - math.pi / 2:  # the downward camera sees it at any heading
+            options.append((distance_m, yaw_rad))
+        elif abs(elevation_rad) <= _MOST_ELEVATION_RAD:
             off_rad = wrap_rad(bearing_rad - yaw_rad)
             turn_rad = off_rad - clamp(off_rad, -_IN_VIEW_RAD, _IN_VIEW_RAD)
             options.append((distance_m + abs(turn_rad), yaw_rad + turn_rad))  # a radian costs a metre

@@ -102,15 +102,12 @@ class Flight:
         self._queue, self._order, self._tick, self._frame = [], itertools.count(), 0, 0
         self._eyes, self._flow_frame = None, None
 
-    def render(self, floor=None, down=DOWN_CAMERA, renderer=CameraRenderer):
+    def render(self, floor=None, down=DOWN_CAMERA, renderer=CameraRenderer, front=FRONT_CAMERA):
         """Use the real vision code on rendered frames."""
         floor = generated_floor(self.rng) if floor is None else floor
         self._eyes = [
             (DownVision(down, self.scenario), renderer(self.hall, down, floor, self.rng)),
-            (
-                FrontVision(FRONT_CAMERA, self.scenario),
-                CameraRenderer(self.hall, FRONT_CAMERA, floor, self.rng),
-            ),
+            (FrontVision(front, self.scenario), CameraRenderer(self.hall, front, floor, self.rng)),
         ]
         return self
 
@@ -160,7 +157,7 @@ class Flight:
         target = self.target(truth.time_s)
         if down.wants(stamp_s, history):
             result = down.process(Frame(stamp_s, down_renderer.render(truth, target)), history)
-            self._report(now_s, result.motion, None)
+            self._report(now_s, result.motion, result.view)
             self.record.sightings += [result.sighting] if result.sighting else []
         if front.wants(stamp_s, history):
             self._report(

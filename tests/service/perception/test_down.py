@@ -16,6 +16,7 @@ from service.perception.estimator import Estimator
 from service.perception.history import Pose
 from service.perception.measurements import Motion
 from service.perception.optics import Optics
+from service.perception.tags import TagDetector
 from service.perception.target import TargetFinder
 from service.scenario import Obstacle
 from tests.service.perception.rig import BARE, START, Flight, Route, rms
@@ -161,7 +162,10 @@ def test_the_target_close_below_is_not_taken_for_the_floor(vehicle_mps, tag_id):
 @pytest.mark.parametrize("height_m", [0.5, 1.0, 1.7, 2.6])
 def test_the_target_is_placed_wherever_its_tag_is_whole(height_m):
     rng, optics, hall = np.random.default_rng(1), Optics(DOWN_CAMERA), Hall(BARE)
-    renderer, finder = CameraRenderer(hall, DOWN_CAMERA, FLOOR, rng), TargetFinder(optics, BARE.target)
+    renderer, finder = (
+        CameraRenderer(hall, DOWN_CAMERA, FLOOR, rng),
+        TargetFinder(optics, BARE.target, TagDetector()),
+    )
     tried = 0
     while tried < 25:
         angles, heading = (*rng.normal(0, 0.08, 2), rng.uniform(-3, 3)), rng.uniform(-3, 3)

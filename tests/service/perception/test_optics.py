@@ -25,3 +25,9 @@ def test_a_pixel_comes_back_from_its_ray(optics, x, y):
 @pytest.mark.parametrize("depth", [0.1, 0.0, -1.0])
 def test_a_direction_outside_the_field_does_not_fold_into_the_image(optics, depth):
     assert optics.pixels(np.array([(1.0, 0.0, depth)]))[0, 0] > 640
+
+
+def test_a_fisheyes_pixels_beyond_a_right_angle_are_outside_its_field():
+    optics = Optics(replace(FISHEYE, lens=replace(FISHEYE.lens, fx=150.0, fy=150.0)))
+    x, _, _ = optics.rays(np.array([(639.0, 243.0)]))[0]
+    assert x > optics.max_slope

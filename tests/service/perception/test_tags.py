@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from service.perception.outlines import tag_outlines
 from service.perception.tags import TagDetector
 from tests.service.perception.rig import shared_data
 
@@ -25,7 +26,7 @@ def test_corners_are_in_opencvs_pixels_from_the_bottom_left():
     assert tag.corners == pytest.approx(CORNERS, abs=0.3)
 
 
-@pytest.mark.parametrize("shrink", [1, 2, 3])
+@pytest.mark.parametrize("shrink", [1, 2, 4])
 def test_a_region_gives_corners_in_the_whole_image(shrink):
     (tag,) = DETECTOR.detect_within(picture(), np.array((23.4, -50)), np.array((500, 231)), shrink)
     assert tag.corners == pytest.approx(CORNERS, abs=0.3 * shrink)
@@ -69,6 +70,14 @@ def test_the_official_bitmap_is_upright():
     assert tag.corners[0] == pytest.approx((19.5, 179.5), abs=0.5)
 
 
-def test_every_tag_in_real_photographs_is_found():
-    photos = [path for path in shared_data("tags/duckietown").rglob("*.png") if "rotation" not in path.name]
-    assert sum(len(DETECTOR.detect(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))) for path in photos) >= 56
+@pytest.mark.parametrize("grey", [(0, 255), (20, 45)], ids=["bright", "dim"])
+@pytest.mark.parametrize("least_px", [20, 60, 160])
+def test_a_tag_is_found_by_its_outline_among_bricks(least_px, grey):
+    rng = np.random.default_rng(0)
+    image = np.full((480, 640), 200.0)
+    image[np.ix_(np.arange(480) % 100 < 90, np.arange(640) % 120 < 110)] = 60
+    image[:240, :320] = picture()
+    image = rng.normal(np.interp(image, (0, 255), grey), 2).clip(0, 255).astype(np.uint8)
+    assert len(list(tag_outlines(image, least_px))) == 1
+    (tag,) = DETECTOR.detect_wider(image, least_px)
+    assert tag.corners == pytest.approx(CORNERS, abs=1.2)
