@@ -23,6 +23,7 @@ _FRAME_S = STEP_S / _FRAMES_PER_STEP + 1e-9  # it rounds each frame down to whol
 class ArduPilotSimulator:
     companion_mode = "GUIDED_NOGPS"
     landing_mode = "LAND"
+    waiting_us = 1000  # it arms at no other
     descending_us = 1320
     leave_param1 = 1  # it starts again by itself
 

@@ -30,7 +30,6 @@ class ExternalAutopilot:
     ) -> None:
         self._simulator, self._vehicle, self._instruments = simulator, vehicle, instruments
         self._cleanup = cleanup
-        # The throttle waits in the middle, since on PX4 moving it there would itself take over.
         self._radio_us = [*[_CENTRE_US] * 4, *[_LOW_US] * 4]
         self._steps = 0
         self._downlink = b""
@@ -90,9 +89,7 @@ class ExternalAutopilot:
 
     def step(self, now_s: float) -> None:
         while (self._steps + 1) * STEP_S <= now_s + 1e-9:
-            if self._pilot_descends:
-                down = self._vehicle.on_ground
-                self._radio_us[_THROTTLE] = _LOW_US if down else self._simulator.descending_us
+            self._radio_us[_THROTTLE] = self._throttle_us()
             self._vehicle.drive(self._simulator.exchange(self._instruments.read(), self._radio_us))
             self._steps += 1
 
@@ -113,6 +110,12 @@ class ExternalAutopilot:
             self._run_for(0.2)
             self._command(mavlink.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN, self._simulator.leave_param1)
             self._run_for(2.0)
+
+    def _throttle_us(self) -> int:
+        """In the air the pilot keeps it in the middle, ready to take over."""
+        if self._vehicle.on_ground:
+            return _LOW_US if self._pilot_descends else self._simulator.waiting_us
+        return self._simulator.descending_us if self._pilot_descends else _CENTRE_US
 
     def _run_for(self, duration_s: float) -> None:
         self.step(self._steps * STEP_S + duration_s)

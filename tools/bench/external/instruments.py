@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.geometry import Vec3, rotate, rotation_matrix, wrap_rad
+from service.geometry import Vec3, clamp, rotate, rotation_matrix, wrap_rad
 from tools.bench import sensors
 from tools.bench.vehicle import Multirotor, normals
 
 FIELD_GAUSS = (0.215, 0.01, 0.43)  # north, east, down, in central Europe
 COMPASS_NOISE_GAUSS = 0.002
+FULL_SCALE_MPS2 = 156.0  # a touchdown can exceed 16 g, which PX4's simulator would wrap round, not clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +63,13 @@ class Instruments:
         gyro_spread = sensors.GYRO_NOISE_RPS + sensors.GYRO_VIBRATION_RPS * vehicle.load
         force_spread = sensors.ACCELEROMETER_NOISE_MPS2 + sensors.ACCELEROMETER_VIBRATION_MPS2 * vehicle.load
         (x, y, z), (x0, y0, z0) = vehicle.position_m, self._origin_m
+        x_mps2, y_mps2, z_mps2 = (
+            clamp(force_mps2, -FULL_SCALE_MPS2, FULL_SCALE_MPS2)
+            for force_mps2 in self._measure(vehicle.specific_force_mps2, self._force_bias_mps2, force_spread)
+        )
         return Readings(
             self._measure(vehicle.body_rates_rps, self._gyro_bias_rps, gyro_spread),
-            self._measure(vehicle.specific_force_mps2, self._force_bias_mps2, force_spread),
+            (x_mps2, y_mps2, z_mps2),
             self._rangefinder.range_cm,
             self._barometer.pressure_hpa,
             self._field_gauss,

@@ -22,6 +22,7 @@ _AUTO_MODES = {2: "TAKEOFF", 3: "LOITER", 4: "MISSION", 5: "RTL", 6: "LAND"}
 class Px4Simulator:
     companion_mode = "OFFBOARD"
     landing_mode = "LAND"
+    waiting_us = 1500  # moving it there in the air would take over
     descending_us = 1200
     leave_param1 = 2  # its simulator cannot reboot, nor take a second physics connection, so it exits
 

@@ -14,7 +14,8 @@ class Simulator(Protocol):
 
     companion_mode: str
     landing_mode: str
-    descending_us: int  # the throttle stick that comes down at about 0.5 m/s
+    waiting_us: int  # the pilot's throttle stick before take-off
+    descending_us: int  # and to come down at about 0.5 m/s
     leave_param1: int  # of the reboot command, so that the next flight finds a fresh firmware
 
     def exchange(self, readings: Readings, radio_us: Sequence[int]) -> Sequence[float]:
