@@ -5,7 +5,8 @@ NATIVE := $(wildcard native/*.[ch] native/*/*.[ch] native/build.py)
 .PHONY: demo test test-slow test-c lint
 
 demo: .venv/installed
-	$(BIN)/tiercel bench small-loop --realtime --picture flight.png
+	$(BIN)/tiercel bench small-loop --realtime --picture flight.png --log flight.mcap
+	$(BIN)/tiercel report flight.mcap --out flight.html
 
 test: .venv/test-installed
 	$(BIN)/pytest -q -n auto -m "not slow"

@@ -15,7 +15,7 @@ from firmware_bridge.priming import Priming
 from firmware_bridge.requirements import Requirements
 from firmware_bridge.streams import Streams
 from firmware_bridge.values import Finding, Level, Mode, Request, Sample, Setpoint
-from firmware_bridge.wire import Message, mavlink, printable
+from firmware_bridge.wire import COMPANION_COMPONENT, Message, mavlink, printable
 
 MESSAGE_IDS = (
     *telemetry.MESSAGE_IDS,
@@ -28,6 +28,8 @@ MESSAGE_IDS = (
 _HEARTBEAT_PERIOD_S = 0.2
 _DISARMED_LASTS_S = 1.2  # a heartbeat at the slowest rate
 _REBOOT_STEP_S = 0.25
+_UNANSWERED_S = 0.4  # just short of the time-out for setpoints
+_DROPPED_SETPOINTS = 30
 
 
 class Autopilot:
@@ -59,7 +61,8 @@ class Autopilot:
         self._parameters = parameters
         self._passive = passive
         self._priming = Priming(firmware.setpoint_lead_s)
-        self._heartbeat_sent_s = -math.inf
+        self._heartbeat_sent_s = self._acked_s = -math.inf
+        self._dropped = 0  # setpoints in a row
         parameters.bytewise = firmware.bytewise_parameters
         parameters.watch(firmware.vision_parameter)
         self._begin()
@@ -71,6 +74,15 @@ class Autopilot:
         self._clock = Clock()
         self._pre_arm = PreArm(firmware)
         self._uptime_s: dict[int, float] = {}  # by the message that told it
+
+    @property
+    def setpoints_dropped(self) -> bool:
+        return self._dropped >= _DROPPED_SETPOINTS
+
+    def heeds(self, now_s: float) -> bool:
+        """A firmware that watches setpoints has to be asked for its mode, so only answers prove anything."""
+        answered_s = max(self._clock.answered_s, self._acked_s)
+        return self.firmware.watches_heartbeats or now_s - answered_s <= _UNANSWERED_S
 
     def on_message(self, message: Message, now_s: float) -> Sample | None:
         message_id = message.get_msgId()
@@ -90,6 +102,8 @@ class Autopilot:
                 self._watch_uptime(message_id, message.tc1 * 1e-9, now_s)
         elif message_id == mavlink.MAVLINK_MSG_ID_COMMAND_ACK:
             self.commands.on_ack(message, now_s)
+            if message.target_component in (0, COMPANION_COMPONENT):
+                self._acked_s = now_s
         elif message_id == mavlink.MAVLINK_MSG_ID_STATUSTEXT:
             self.commands.on_text(message, now_s)
             self._pre_arm.on_text(printable(message.text), now_s)
@@ -117,12 +131,13 @@ class Autopilot:
         self.commands.cancel(why, *Goal)
         self._parameters.cancel_writes(why)
         self._priming.stop()
+        self._dropped = 0
 
     def send_setpoint(self, setpoint: Setpoint, now_s: float) -> None:
         self._priming.stop()
         self._put_setpoint(setpoint, now_s)
 
-    def transmit(self, now_s: float) -> bytes:
+    def transmit(self, now_s: float, heartbeats: bool) -> bytes:
         if not (self.may_send and self.outbox.has_room(now_s)):
             return b""
         if idle := self._priming.setpoint(self.telemetry.attitude, now_s):
@@ -131,7 +146,7 @@ class Autopilot:
             else:
                 self._stop_priming("the vehicle is not known to be disarmed on the ground")
         urgent = self._clock.due(now_s) + self.commands.due(now_s)
-        if not self._passive and now_s - self._heartbeat_sent_s >= _HEARTBEAT_PERIOD_S:
+        if heartbeats and not self._passive and now_s - self._heartbeat_sent_s >= _HEARTBEAT_PERIOD_S:
             self._heartbeat_sent_s = now_s
             urgent.append(outgoing.heartbeat())
         command = self.streams.next_request(now_s)
@@ -183,6 +198,7 @@ class Autopilot:
         if outgoing.is_flyable(setpoint):
             values = self._parameters.values
             message = self.firmware.attitude_target(setpoint, values, self.system, self.component, now_s)
+        self._dropped = 0 if message else self._dropped + 1
         self.outbox.put_setpoint(message, now_s)
 
     def _on_heartbeat(self, heartbeat: Message, now_s: float) -> None:

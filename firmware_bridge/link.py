@@ -155,9 +155,10 @@ class Link:
             self._texts += 1
             self._autopilot.outbox.put_text(outgoing.text_chunks(text, warning, self._texts % 0xFFFF + 1))
 
-    def transmit(self, now_s: float) -> bytes:
+    def transmit(self, now_s: float, heartbeats: bool = True) -> bytes:
+        """Without `heartbeats` or setpoints, the firmware's failsafe takes the companion for dead."""
         self._now_s = now_s
-        return self._autopilot.transmit(now_s) if self._autopilot else b""
+        return self._autopilot.transmit(now_s, heartbeats) if self._autopilot else b""
 
     def _report(self, message: Message | None) -> None:
         if self._autopilot and message is not None and not self._passive:
@@ -228,6 +229,8 @@ class Link:
             battery_v=autopilot.telemetry.battery_v,
             battery_fraction=autopilot.telemetry.battery_fraction,
             reboots=autopilot.reboots,
+            heeded=autopilot.heeds(now_s),
+            setpoints_dropped=autopilot.setpoints_dropped,
             hover_thrust=autopilot.firmware.hover_thrust(self.parameters.values),
             range_limits_m=autopilot.telemetry.range_limits_m,
             radio_us=autopilot.telemetry.radio_us,

@@ -61,9 +61,9 @@ _REQUIREMENTS = (
     ),
     Requirement(
         ("COM_OF_LOSS_T",),
-        lambda seconds: 0.2 <= seconds <= 0.5,
+        lambda seconds: 0.45 <= seconds <= 0.5,
         0.5,
-        "a dead companion's last thrust is flown for at most 0.5 s, and a short gap is not taken for one",
+        "a dead companion's last thrust is flown for at most 0.5 s, and tiercel lets go before that",
     ),
     Requirement(
         ("COM_RC_OVERRIDE",),

@@ -64,6 +64,8 @@ class VehicleStatus:
     battery_v: float | None = None
     battery_fraction: float | None = None
     reboots: int = 0
+    heeded: bool = True  # False if its failsafe may have begun unseen, which our setpoints would cancel
+    setpoints_dropped: bool = False  # for some time now, none has been fit to send
     # Set when the firmware wants real thrust (0 to 1) and not a climb rate: what it is set to hover at.
     hover_thrust: float | None = None
     range_limits_m: tuple[float, float] | None = None  # of a downward rangefinder heard in the last second

@@ -1,18 +1,21 @@
 """The daemon's configuration file, and the files that it names."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, json
+from msgspec.structs import replace
 
 from service.control.guard import GuardSettings
 from service.control.loops import ControlSettings
 from service.control.motion import LOWEST_FLIGHT_M
+from service.errors import BadInputError
 from service.geometry import GRAVITY_MPS2
 from service.live.settings import LiveSettings
-from service.perception.camera import Camera, Side, load_camera
+from service.perception.camera import Camera, Lens, Mount, Side, load_camera
 from service.planning.stepper import PlannerSettings
 from service.runtime.operator import DEFAULT_SOCKET
 from service.scenario import Scenario, check_start_clear, load_scenario, shipped_scenarios
@@ -63,8 +66,11 @@ class VehicleSettings(Table, frozen=True):
     rest_height_m: Annotated[float, Meta(ge=0.01, le=0.3)] = 0.1  # of the centre, standing on the floor
 
 
+MissionKind = Literal["search", "hover", "record"]
+
+
 class MissionSettings(Table, frozen=True):
-    kind: Literal["search", "hover", "record"] = "search"  # "record" only listens while the pilot flies
+    kind: MissionKind = "search"  # "record" only listens while the pilot flies
     keep_following: bool = False
     hover_s: Annotated[float, Meta(ge=1, le=600)] = 10.0
 
@@ -94,6 +100,14 @@ class Config(Table, frozen=True):
     live: LiveSettings = LiveSettings()
 
 
+class CameraFile(Table, frozen=True):
+    """A camera's file, which has no mount until that has been measured."""
+
+    format_version: Literal[1]
+    lens: Lens
+    mount: Mount | None = None
+
+
 @dataclass(frozen=True)
 class Setup:
     """Everything that a flight is configured by."""
@@ -109,18 +123,29 @@ class Setup:
         """How near the vehicle's centre may come to a box when its position is certain."""
         return self.config.vehicle.radius_m + self.config.guard.margin_m
 
+    def digest(self) -> str:
+        parts = self.config, self.scenario, self.down_camera, self.front_camera
+        return hashlib.sha256(json.encode(parts)).hexdigest()
 
-def load_setup(path: Path) -> Setup:
-    config, folder = read_toml(path, Config), path.absolute().parent
-    _check(config, path)
+
+def load_config(path: Path) -> Config:
+    _check(config := read_toml(path, Config), path)
+    return config
+
+
+def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
+    """`kind` takes the place of the file's mission.kind."""
+    config, folder = load_config(path), path.absolute().parent
+    config = replace(config, mission=replace(config.mission, kind=kind or config.mission.kind))
     shipped = shipped_scenarios()
     scenario_path = shipped.get(config.scenario, folder / config.scenario)
     scenario = load_scenario(scenario_path)
     check_flyable(scenario, config.vehicle, config.guard, scenario_path)
     if config.planner.assume == "known" and scenario.target.motion is None:
         raise refuse(path, "planner.assume", "known", "'unknown' when the scenario gives no target.motion")
-    down = _load_mounted(folder / config.cameras.down.calibration, axis=(0, 0, -1), name="down")
-    front = _load_mounted(folder / config.cameras.front.calibration, axis=(1, 0, 0), name="forward")
+    flying = config.mission.kind != "record"
+    down = _load_mounted(folder / config.cameras.down.calibration, "down", flying)
+    front = _load_mounted(folder / config.cameras.front.calibration, "forward", flying)
     return Setup(folder, config, scenario, down, front)
 
 
@@ -136,6 +161,12 @@ def check_flyable(
 
 
 def _check(config: Config, path: Path) -> None:
+    for key, value in (
+        ("recording.folder", config.recording.folder),
+        ("operator.socket", config.operator.socket),
+    ):
+        if value.startswith("~"):
+            raise refuse(path, key, value, "a path without ~, since the daemon may run as another user")
     for name, camera in (("down", config.cameras.down), ("front", config.cameras.front)):
         given = [key for key in SOURCE_KEYS if getattr(camera, key)]
         if len(given) != 1:
@@ -155,10 +186,19 @@ def _check(config: Config, path: Path) -> None:
         raise refuse(path, "guard.braking_mps2", config.guard.braking_mps2, allowed)
 
 
-def _load_mounted(path: Path, axis: tuple[int, int, int], name: str) -> Camera:
-    """Catches the two calibration files being swapped."""
+def looks(mount: Mount, way: Literal["down", "forward"]) -> bool:
+    x, _, z = mount.body_from_camera()[:, 2]
+    return bool((-z if way == "down" else x) > math.cos(math.radians(50)))
+
+
+def _load_mounted(path: Path, name: Literal["down", "forward"], flying: bool) -> Camera:
+    """Catches the two calibration files being swapped. The recording that finds a mount needs none."""
+    if (file := read_toml(path, CameraFile)).mount is None:
+        if flying:
+            raise BadInputError(f"{path}: mount is missing; measure it with `tiercel calibrate mount`")
+        return Camera(1, file.lens, Mount((0.0, 90.0 if name == "down" else 0.0, 0.0)))
     camera = load_camera(path)
-    if not camera.mount.body_from_camera()[:, 2] @ axis > math.cos(math.radians(50)):
+    if not looks(camera.mount, name):
         allowed = f"a camera that looks within 50 degrees of {name}"
         raise refuse(path, "mount.roll_pitch_yaw_deg", camera.mount.roll_pitch_yaw_deg, allowed)
     return camera

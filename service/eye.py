@@ -29,6 +29,7 @@ class Glance(Generic[Result_co]):
     stamp_s: float
     result: Result_co | None
     flaw: str | None = None  # what is wrong with the picture, and the remedy
+    dark: bool = False  # which is no flaw while the vehicle's own shadow may be the cause
 
 
 class Eye(Generic[Result_co]):
@@ -37,6 +38,7 @@ class Eye(Generic[Result_co]):
         self._fingerprint: int | None = None
         self._inspected_s = -math.inf
         self._flaw: str | None = None
+        self._dark = False
 
     def look(self, stamp_s: float, picture: Callable[[], Image], history: History) -> Glance[Result_co]:
         vision = self.vision
@@ -46,12 +48,13 @@ class Eye(Generic[Result_co]):
             self._inspected_s, self._flaw = stamp_s, self._inspect(image, wanted or not self._shaded_at_rest)
             if wanted and not self._flaw:
                 result = vision.process(Frame(stamp_s, image), history)
-        return Glance(self.name, stamp_s, result, self._flaw)
+        return Glance(self.name, stamp_s, result, self._flaw, self._dark)
 
     def _inspect(self, image: Image, needs_light: bool) -> str | None:
         rows = image[::16].copy()
         before, self._fingerprint = self._fingerprint, zlib.crc32(rows.data)
-        if (grey := rows.mean()) < _DARK_GREY:
+        self._dark = (grey := float(rows.mean())) < _DARK_GREY
+        if self._dark:
             remedy = "uncover the lens, add light or lengthen the exposure"
             return f"the picture is dark (mean {grey:.0f} of 255): {remedy}" if needs_light else None
         if self._fingerprint == before:  # a working sensor's noise never repeats

@@ -50,6 +50,7 @@ class Flight:
     def __init__(self, setup: Setup, link: Link | None = None) -> None:
         config = setup.config
         self._link = link or Link(config.link.baud, passive=config.mission.kind == "record")
+        self._digest = setup.digest()
         self._loops: Loops | None = None
         self._glances: dict[str, Glance[object]] = {}
         self.health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None)
@@ -76,7 +77,7 @@ class Flight:
         for item in news:
             self._take(item)
         self.estimator.set_grounded(not link.status.armed)
-        estimate = self.estimator.estimate(now_s)
+        estimate = self._estimate(now_s)
         self.health = Health(now_s, stalled_s, link.status, estimate, self._glances, self.equipment)
 
         wanted, control = self.mission.update(self.health, dt_s), None
@@ -89,20 +90,24 @@ class Flight:
 
         if estimate and (odometry := self._odometry.due(estimate)):
             link.send_odometry(odometry)
-        data = link.transmit(now_s)
+        data = link.transmit(now_s, heartbeats=not self.mission.must_play_dead(self.health))
         outcomes = {name: request.outcome for name, request in self.mission.requests.items()}
         self._records.append(
             Tick(now_s, self.mission.phase, self._faults(), link.status, estimate, control, outcomes)
         )
-        output = Output(b"" if self.mission.must_be_silent else data, self._reports, self._records)
+        output = Output(data, self._reports, self._records)
         self._reports, self._records = [], []
         self._heed_switch(now_s)
         return output
 
     def obey(self, order: Order) -> str | None:
         """Returns the reason if it refuses."""
-        if order.verb in ("start", "hold", "land"):
-            self._records.append(order)
+        place, refusal = len(self._records), self._obey(order)
+        if order.verb in ("start", "hold", "land") and refusal is None:
+            self._records.insert(place, order)
+        return refusal
+
+    def _obey(self, order: Order) -> str | None:
         match order.verb:
             case "start":
                 was = self.mission.phase
@@ -128,14 +133,15 @@ class Flight:
         link, fixes = self._link, self._link.parameter_fixes()
         findings = [*link.findings(), *preflight.findings(self.mission.briefing, self.health)]
         if not fixes:
-            return Preflight(findings, {}, "", "")
+            return Preflight(findings, {}, "", "", self._digest)
         old = {name: link.parameters.values[name] for name in fixes}
-        return Preflight(findings, fixes, link.parameter_file(fixes), link.parameter_file(old))
+        return Preflight(findings, fixes, link.parameter_file(fixes), link.parameter_file(old), self._digest)
 
     def status(self) -> Status:
         vehicle, estimate, sortie = self.health.vehicle, self.health.estimate, self.mission.sortie
         hunt = sortie.hunt if sortie else None
         return Status(
+            mission=self.setup.config.mission.kind,
             phase=self.mission.phase,
             reason=self.mission.reason,
             not_ready=self.mission.why_not_ready(self.health) if self.mission.phase is Phase.WAIT else None,
@@ -153,6 +159,17 @@ class Flight:
             sightings=hunt.sightings if hunt else 0,
             missed_deadlines=hunt.missed_deadlines if hunt else 0,
         )
+
+    def _estimate(self, now_s: float) -> Estimate | None:
+        """None too if the filter has broken down. It is begun afresh once the vehicle has disarmed."""
+        if (estimate := self.estimator.estimate(now_s)) is None:
+            return None
+        numbers = *estimate.position_m, *estimate.velocity_mps, *estimate.position_sigma_m, estimate.yaw_rad
+        if math.isfinite(sum(numbers)):
+            return estimate
+        if not self._link.status.armed:
+            self._place_on_start()
+        return None
 
     def _heed_switch(self, now_s: float) -> None:
         order = self._switch.order(self._link.status.radio_us, now_s) if self._switch else None

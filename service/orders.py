@@ -21,6 +21,7 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Status(Struct, frozen=True):
+    mission: str
     phase: str
     reason: str | None  # why it is holding, returning or landing, or has let go
     not_ready: str | None  # why `start` would be refused
@@ -50,6 +51,7 @@ class Preflight(Struct, frozen=True):
     # Both in the format of the firmware's ground station; empty with nothing to fix.
     fix_file: str
     backup_file: str
+    setup_digest: str  # of the files as the daemon read them
 
 
 class Reply(Struct, frozen=True):

@@ -17,6 +17,7 @@ from service.toml_file import Table
 _RETREAT_GAIN_PER_S = 2.0
 _MAX_RETREAT_MPS = 0.3
 _SAG_M = 0.1  # a box stays "below" when the vehicle dips this far into the clearance above it
+_LANDING_DOUBT_M = 0.15
 _PROJECTION_ROUNDS = 3
 
 
@@ -43,7 +44,7 @@ class Guard:
     def restrict(self, wanted: Motion, estimate: Estimate) -> Motion:
         if wanted.velocity_mps is None:  # level flight has no velocity to limit
             return replace(wanted, height_m=min(wanted.height_m, self._ceiling_m(estimate)))
-        walls, floor_m = self._surroundings(estimate)
+        walls, floor_m = self._surroundings(estimate, landing=wanted.height_m < 0)
         if not wanted.floor_allowed:
             floor_m = max(floor_m, LOWEST_FLIGHT_M, self._region.min[2] + self._vertical_doubt_m(estimate))
         return replace(
@@ -58,7 +59,7 @@ class Guard:
     def _ceiling_m(self, estimate: Estimate) -> float:
         return max(self._region.max[2] - self._vertical_doubt_m(estimate), self._region.min[2])
 
-    def _surroundings(self, estimate: Estimate) -> tuple[list[_Wall], float]:
+    def _surroundings(self, estimate: Estimate, landing: bool) -> tuple[list[_Wall], float]:
         """What stands beside the vehicle, and the least height that clears what is below it."""
         x, y, z = estimate.position_m
         doubt_m = self._settings.sigmas * max(estimate.position_sigma_m[:2])
@@ -70,7 +71,11 @@ class Guard:
             _Wall((0.0, -1.0), y - low[1] - edge_m),
             _Wall((0.0, 1.0), high[1] - y - edge_m),
         ]
-        floor_m = -math.inf
+        # A landing cannot wait for certainty. Once it is below a box's top, that box pushes it away.
+        floor_m, beneath_m = (
+            -math.inf,
+            self._clearance_m + min(doubt_m, _LANDING_DOUBT_M if landing else math.inf),
+        )
         coast_m = self._stopping_m(math.hypot(*estimate.velocity_mps[:2]))
         reach_m = max(coast_m, self._stopping_m(self._settings.max_speed_mps))
         offsets = self._obstacles.offsets_m((x, y))
@@ -79,7 +84,7 @@ class Guard:
             distance_m, top_m = float(distances[index]), float(self._obstacles.top_m[index])
             over_m = top_m + self._clearance_m + self._settings.sigmas * estimate.position_sigma_m[2]
             below = z >= over_m - _SAG_M
-            if (below and distance_m < keep_m + coast_m) or (z > top_m and distance_m < self._clearance_m):
+            if (below and distance_m < beneath_m + coast_m) or (z > top_m and distance_m < self._clearance_m):
                 floor_m = max(floor_m, over_m)
             if not below:
                 walls.append(_Wall(self._toward(index, offsets[index].tolist(), (x, y)), distance_m - keep_m))

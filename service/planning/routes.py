@@ -49,16 +49,16 @@ class Routes:
         self.home_m = self.landing_spot(scenario.start.position, route + route[:1])
         self._next_cell = self._flood(self.home_m)
 
-    def landing_spot(self, position_m: Vec3, target_path_m: Sequence[Vec2]) -> Vec2:
+    def landing_spot(self, position_m: Vec3, target_path_m: Sequence[Vec2], doubt_m: float = 0.0) -> Vec2:
         """The nearest open floor in straight reach that is off the target's path, or else the roomiest."""
         here = np.array(position_m[:2])
-        spots = here + _RINGS_M
+        spots, room_m = here + _RINGS_M, max(_LANDING_ROOM_M, doubt_m + _LANDING_ROOM_M / 2)
         edge_m = np.minimum(spots - self._region.min[:2], self._region.max[:2] - spots).min(axis=1)
         shortfall_m = np.maximum(_LANDING_ROOM_M - edge_m, 0)
-        nearby = self._obstacles.within(here, _RINGS_M.max() + self._clearance_m + _LANDING_ROOM_M)
+        nearby = self._obstacles.within(here, _RINGS_M.max() + self._clearance_m + room_m)
         distances_m = nearby.distances_m(spots)
         box_m = distances_m.min(axis=1, initial=math.inf)
-        shortfall_m = np.maximum(shortfall_m, self._clearance_m + _LANDING_ROOM_M - box_m)
+        shortfall_m = np.maximum(shortfall_m, self._clearance_m + room_m - box_m)
         target_m = _distances_to_path_m(spots, target_path_m)
         # Touching a box or a wall is certain and meeting the target is not, so they weigh more.
         shortfall_m = 10 * shortfall_m + np.maximum(self._clearance_m + _TARGET_ROOM_M - target_m, 0)

@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
@@ -44,6 +45,7 @@ log = logging.getLogger(__name__)
 _GIL_SWITCH_S = 0.0005
 _ANSWER_TIMEOUT_S = 1.0
 _JOIN_S = 1.0
+_OUTPUT_LASTS_S = 0.1
 
 T = TypeVar("T")
 
@@ -137,7 +139,8 @@ class Daemon:
             now_s = self._metronome.wait()
             received = port.read(now_s)
             output = flight.tick(now_s, received, _drain(self._news))
-            port.write(output.data)
+            if time.monotonic() - now_s < _OUTPUT_LASTS_S:  # an old setpoint would end PX4's failsafe
+                port.write(output.data)
             self._history = flight.estimator.history()
             for report in output.reports:
                 self._planner.reports.put(report)

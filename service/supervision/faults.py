@@ -29,9 +29,13 @@ class Fault(enum.Enum):
     AUTOPILOT_REBOOTED = "autopilot rebooted"
     CONTROL_STALLED = "the control loop stalled"
     LINK_LOST = "autopilot link lost"
+    LINK_ONE_WAY = "the autopilot does not hear us"
+    SETPOINTS_DROPPED = "no setpoint is fit to send"
     LINK_LAGS = "autopilot link is too slow to fly on"
     LINK_SLOW = "autopilot data is late"
+    OVERTURNED = "the vehicle has turned over"
     VELOCITY_UNKNOWN = "velocity unknown"
+    GROUNDED = "the vehicle has come down by itself"
     POSITION_UNSURE = "position too uncertain"
     FLOOR_BLANK = "no floor texture: add light or a pattern"
     FLOW_LOST = "no optical flow"
@@ -41,6 +45,7 @@ class Fault(enum.Enum):
     DOWN_CAMERA_FAILED = "down camera is silent, frozen or dark"
     FRONT_CAMERA_FAILED = "front camera is silent, frozen or dark"
     PLANNER_SILENT = "no action from the planner"
+    BATTERY_UNKNOWN = "battery no longer reported"
     BATTERY_LOW = "battery low"
     BATTERY_CRITICAL = "battery critical"
     HELD_TOO_LONG = "fault did not clear"
@@ -58,8 +63,12 @@ RULES = {
     Fault.AUTOPILOT_REBOOTED: Rule(Response.LET_GO, Until.DISARMED),
     Fault.CONTROL_STALLED: Rule(Response.LET_GO, Until.DISARMED),
     Fault.LINK_LOST: Rule(Response.LET_GO, Until.DISARMED),
+    Fault.LINK_ONE_WAY: Rule(Response.LET_GO, Until.DISARMED),
+    Fault.SETPOINTS_DROPPED: Rule(Response.LET_GO, Until.DISARMED),
     Fault.LINK_LAGS: Rule(Response.LET_GO, Until.DISARMED),
+    Fault.OVERTURNED: Rule(Response.DESCEND, Until.DISARMED),
     Fault.VELOCITY_UNKNOWN: Rule(Response.DESCEND, Until.DISARMED),
+    Fault.GROUNDED: Rule(Response.LAND, Until.DISARMED),
     Fault.POSITION_UNSURE: Rule(Response.LAND, Until.DISARMED),
     Fault.FLOOR_BLANK: Rule(Response.LAND, Until.DISARMED),
     Fault.FLOW_GONE: Rule(Response.LAND, Until.DISARMED),
@@ -73,6 +82,7 @@ RULES = {
     Fault.DOWN_CAMERA_FAILED: Rule(Response.HOLD, Until.CLEARED),
     Fault.FRONT_CAMERA_FAILED: Rule(Response.HOLD, Until.CLEARED),
     Fault.PLANNER_SILENT: Rule(Response.HOLD, Until.CLEARED),
+    Fault.BATTERY_UNKNOWN: Rule(Response.HOLD, Until.CLEARED),
     Fault.BATTERY_LOW: Rule(Response.RETURN, Until.DISARMED),
 }
 

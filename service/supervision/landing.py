@@ -5,7 +5,7 @@ import math
 from service.control.motion import BLIND_BELOW_M, Motion, approach
 from service.geometry import Vec2
 from service.perception.estimate import Estimate, Sighting
-from service.planning.routes import Routes
+from service.supervision.briefing import Briefing
 
 _FAST_MPS = 0.5
 _TOUCHDOWN_MPS = 0.4
@@ -15,20 +15,24 @@ _OVER_SPOT_M = 0.2
 _SIDESTEP_MPS = 0.5
 _MAX_SIDESTEP_S = 8.0  # then it comes down wherever it is
 _TOUCHDOWN_TIMEOUT_S = 6.0
-_TARGET_MEMORY_S = 2.0
+_TARGET_MEMORY_S = 11.0  # longer than a fault's hold, during which a blind camera cannot see it leave
+_TARGET_TRACK_S = 2.0
 _TARGET_FORECAST_S = 3.0
 _REPLAN_S = 0.5
+_MOST_DOUBT_M = 0.45  # allowed for; beyond it, going further would only add drift
 
 
 class Landing:
-    def __init__(self, routes: Routes, estimate: Estimate) -> None:
+    def __init__(self, briefing: Briefing, estimate: Estimate) -> None:
         self._yaw_rad = estimate.yaw_rad
         self._chosen_s = -math.inf
         self._committed = False
-        self.reroute(routes, estimate)
+        self.reroute(briefing, estimate)
 
-    def reroute(self, routes: Routes, estimate: Estimate) -> None:
-        self._routes, self._spot_m = routes, routes.landing_spot(estimate.position_m, ())
+    def reroute(self, briefing: Briefing, estimate: Estimate) -> None:
+        self._routes, sigmas = briefing.routes, briefing.setup.config.guard.sigmas
+        doubt_m = min(sigmas * max(estimate.position_sigma_m[:2]), _MOST_DOUBT_M)
+        self._doubt_m, self._spot_m = doubt_m, self._routes.landing_spot(estimate.position_m, (), doubt_m)
         self._choose_until_s = estimate.time_s + _MAX_SIDESTEP_S
         if not self._committed:
             self._deadline_s = self._choose_until_s + estimate.position_m[2] / _TOUCHDOWN_MPS
@@ -43,22 +47,25 @@ class Landing:
             yaw_rad = estimate.yaw_rad if self._committed else self._yaw_rad
             return Motion(None, _UNDERGROUND_M, yaw_rad, speed_mps, floor_allowed=True)
         choosing = now_s < self._choose_until_s
-        recent = [each for each in sightings if now_s - each.time_s < _TARGET_MEMORY_S]
-        if choosing and recent and now_s - self._chosen_s > _REPLAN_S:
+        remembered = sightings and now_s - sightings[-1].time_s < _TARGET_MEMORY_S
+        if choosing and remembered and now_s - self._chosen_s > _REPLAN_S:
             self._chosen_s = now_s
-            self._spot_m = self._routes.landing_spot((*self._spot_m, height_m), _forecast(recent))
+            path_m = _forecast(sightings, now_s)
+            self._spot_m = self._routes.landing_spot((*self._spot_m, height_m), path_m, self._doubt_m)
         velocity_mps = approach(estimate, self._spot_m, _SIDESTEP_MPS)
         if choosing and math.dist(self._spot_m, estimate.position_m[:2]) > _OVER_SPOT_M:
             return Motion(velocity_mps, max(height_m, 2 * BLIND_BELOW_M), self._yaw_rad, floor_allowed=True)
         return Motion(velocity_mps, _UNDERGROUND_M, self._yaw_rad, speed_mps, floor_allowed=True)
 
     def overdue(self, now_s: float) -> bool:
-        return now_s > self._deadline_s + _TOUCHDOWN_TIMEOUT_S
+        return not now_s <= self._deadline_s + _TOUCHDOWN_TIMEOUT_S
 
 
-def _forecast(sightings: list[Sighting]) -> tuple[Vec2, Vec2]:
-    """The stretch of floor that the target is about to cover."""
-    first, last = sightings[0], sightings[-1]
-    gain = _TARGET_FORECAST_S / max(last.time_s - first.time_s, 0.3)
+def _forecast(sightings: list[Sighting], now_s: float) -> list[Vec2]:
+    """The stretch of floor that the target is about to cover, if it has gone on at half its speed or more."""
+    last = sightings[-1]
+    first = next(each for each in sightings if last.time_s - each.time_s < _TARGET_TRACK_S)
+    span_s, unseen_s = max(last.time_s - first.time_s, 0.3), now_s - last.time_s
     (x0, y0), (x, y) = first.position_m, last.position_m
-    return (x, y), (x + gain * (x - x0), y + gain * (y - y0))
+    gains = (unseen_s / 2 / span_s, (unseen_s + _TARGET_FORECAST_S) / span_s)
+    return [(x + gain * (x - x0), y + gain * (y - y0)) for gain in gains]

@@ -10,6 +10,7 @@ from service.perception.estimate import Estimate
 from service.supervision.briefing import Briefing
 from service.supervision.faults import Fault, Response
 from service.supervision.health import Health
+from service.supervision.monitor import LINK_LOST_S, STALL_S
 from service.supervision.phase import Phase
 from service.supervision.preflight import why_not_ready
 from service.supervision.sortie import Sortie
@@ -41,11 +42,13 @@ class Mission:
     def headline(self) -> str:
         return f"{self.phase}: {self.reason}" if self.reason else self.phase.value
 
-    @property
-    def must_be_silent(self) -> bool:
+    def must_play_dead(self, health: Health) -> bool:
         """A vehicle that waits for setpoints which we won't send lands only if our heartbeats stop."""
         asking = "land" in self.requests and self.requests["land"].outcome is Outcome.PENDING
-        return self.phase is Phase.LET_GO and self._link.status.mode is Mode.COMPANION and not asking
+        unheard = health.now_s - health.vehicle.attitude_s > LINK_LOST_S  # so its mode could be any
+        return (
+            self.phase is Phase.LET_GO and (health.vehicle.mode is Mode.COMPANION or unheard) and not asking
+        )
 
     def why_not_ready(self, health: Health) -> str | None:
         if self._recording:
@@ -77,6 +80,8 @@ class Mission:
         return None
 
     def hold(self, health: Health) -> str | None:
+        if self.phase is Phase.RECORD:
+            return "tiercel is only recording; `land` ends that"
         if not (self.in_control and self.sortie):
             return self.land(health, "the operator asked")
         if self.sortie.landing:
@@ -86,7 +91,7 @@ class Mission:
 
     def land(self, health: Health, reason: str) -> str | None:
         if self.phase is Phase.ARM:
-            self._cancelled = True
+            self._cancel(health.now_s)
         elif self.phase is Phase.RECORD:
             self._enter(Phase.WAIT)
         elif self.in_control and self.sortie and health.estimate:
@@ -107,7 +112,8 @@ class Mission:
         elif self.in_control and self.sortie and estimate:
             return self._fly(self.sortie, health, estimate, dt_s)
         elif self.phase is not Phase.LET_GO:
-            self._enter(Phase.LET_GO, "armed, but not by tiercel")
+            self._link.cancel_requests()
+            self._enter(Phase.LET_GO, "the estimate has failed" if self.in_control else "found armed")
         return None
 
     def _arm(self, health: Health) -> None:
@@ -115,26 +121,38 @@ class Mission:
         ours = vehicle.mode is Mode.COMPANION
         arming = self.requests.get("arm")
         request = arming or self.requests.get("control")
-        if arming and vehicle.armed and ours and health.estimate:
+        if health.stalled_s > STALL_S:
+            self._give_up(Fault.CONTROL_STALLED.value)
+        elif self._cancelled:
+            if not (arming and self.requests["disarm"].outcome is Outcome.PENDING):
+                self._give_up("cancelled by the operator")
+        elif arming and not vehicle.heeded:
+            self._give_up(Fault.LINK_ONE_WAY.value)
+        elif arming and vehicle.armed and ours and health.estimate:
             self.sortie = Sortie(self.briefing, health, health.estimate)
-            if self._cancelled:
-                self.sortie.land(health.estimate, "cancelled while arming")
             self._enter(Phase.TAKEOFF)
         elif request and request.outcome in (Outcome.REFUSED, Outcome.UNANSWERED):
             self._give_up(request.reason)
         elif waited_s > _SETTLE_S + _ARM_TIMEOUT_S:
             self._give_up(f"the autopilot is still {'disarmed' if ours else 'in ' + vehicle.mode_name}")
+        elif not ours and request and (arming or request.outcome is Outcome.ACCEPTED):
+            self._give_up(Fault.MODE_CHANGED.value)
         elif arming:
-            if not ours:
-                self._give_up(Fault.MODE_CHANGED.value)
-        elif self._cancelled:
-            self._give_up("cancelled by the operator")
+            return
         elif waited_s > _SETTLE_S and (reason := self.why_not_ready(health)):
             self._give_up(reason)
         elif request is None:
             self.requests["control"] = self._link.request_control(health.now_s)
         elif waited_s > _SETTLE_S and ours:
             self.requests["arm"] = self._link.arm(health.now_s)
+
+    def _cancel(self, now_s: float) -> None:
+        """A request to arm may be on the wire already."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._link.cancel_requests()
+            if "arm" in self.requests:
+                self.requests["disarm"] = self._link.disarm(now_s)
 
     def _give_up(self, reason: str) -> None:
         self._link.cancel_requests()
@@ -145,12 +163,12 @@ class Mission:
     def _fly(self, sortie: Sortie, health: Health, estimate: Estimate, dt_s: float) -> Motion | None:
         known = sortie.supervisor.faults
         motion = sortie.update(health, estimate, dt_s)
-        for fault in sorted(sortie.supervisor.faults - known, key=lambda each: each.name):
-            self._announce(fault.value, True)
         if sortie.response is Response.LET_GO:
             self._link.cancel_requests()
             self._enter(Phase.LET_GO, sortie.supervisor.causes)
             return None
+        for fault in sorted(sortie.supervisor.faults - known, key=lambda each: each.name):
+            self._announce(fault.value, True)
         if sortie.landing and sortie.landing.overdue(health.now_s):
             self.requests["land"] = self._link.land(health.now_s)
             self._enter(Phase.LET_GO, "no touchdown, so the autopilot lands")

@@ -20,6 +20,8 @@ RANGE_LOST_S = 1.5
 RANGE_GONE_S = 4.0
 MAX_VELOCITY_SIGMA_MPS = 0.6
 MAX_POSITION_SIGMA_M = 0.6
+MAX_TILT_DEG = 60.0
+GROUNDED_S = 1.0
 BATTERY_LOW = 0.25
 BATTERY_CRITICAL = 0.12
 _LAG_MEMORY_S = 0.7
@@ -32,18 +34,28 @@ class Monitor:
     def __init__(self, vehicle: VehicleStatus, now_s: float) -> None:
         self._reboots, self._began_s = vehicle.reboots, now_s
         self._blind_s = now_s  # when the vehicle was last too low for flow and range
+        self._aloft_s = now_s  # when it was last in the air, or had a reason not to be
+        self._gauged = vehicle.battery_fraction is not None
         self._lag_s = 0.0
 
-    def faults(self, health: Health, estimate: Estimate, dt_s: float) -> set[Fault]:
+    def faults(self, health: Health, estimate: Estimate, dt_s: float, may_be_low: bool) -> set[Fault]:
         now_s, vehicle = health.now_s, health.vehicle
         age_s = now_s - vehicle.attitude_s
         self._lag_s += (min(age_s, LINK_SLOW_S) - self._lag_s) * dt_s / _LAG_MEMORY_S
         battery = 1.0 if vehicle.battery_fraction is None else vehicle.battery_fraction
+        if may_be_low or (estimate.position_m[2] >= BLIND_BELOW_M and not vehicle.on_ground):
+            self._aloft_s = now_s
+        uprightness = math.cos(estimate.roll_rad) * math.cos(estimate.pitch_rad)
         sound = {
             Fault.MODE_CHANGED: vehicle.mode is Mode.COMPANION,
             Fault.AUTOPILOT_REBOOTED: vehicle.reboots == self._reboots,
             Fault.CONTROL_STALLED: health.stalled_s <= STALL_S,
             Fault.LINK_LOST: age_s <= LINK_LOST_S and now_s - vehicle.heard_s <= HEARTBEAT_LOST_S,
+            Fault.LINK_ONE_WAY: vehicle.heeded or age_s > LINK_SLOW_S,
+            Fault.SETPOINTS_DROPPED: not vehicle.setpoints_dropped,
+            Fault.OVERTURNED: uprightness >= math.cos(math.radians(MAX_TILT_DEG)),
+            Fault.GROUNDED: now_s - self._aloft_s <= GROUNDED_S,
+            Fault.BATTERY_UNKNOWN: vehicle.battery_fraction is not None or not self._gauged,
             Fault.LINK_LAGS: self._lag_s <= LINK_LAG_S,
             Fault.LINK_SLOW: age_s <= LINK_SLOW_S,
             Fault.DOWN_CAMERA_FAILED: _sees(health, "down"),

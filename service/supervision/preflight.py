@@ -51,6 +51,9 @@ def _camera(name: str, size: str, health: Health) -> Finding:
         return Finding(title, Level.FAIL, f"the last frame came {age_s:.1f} s ago: check the cable")
     if glance.flaw:
         return Finding(title, Level.FAIL, glance.flaw)
+    if glance.dark:
+        text = "dark, perhaps only from the vehicle's shadow: see that the lens is uncovered"
+        return Finding(title, Level.WARN, text)
     return Finding(title, Level.OK, f"live at {size}, as calibrated")
 
 

@@ -47,7 +47,7 @@ class Sortie:
     def land(self, estimate: Estimate, reason: str) -> None:
         self.held = False
         if not isinstance(self._leg, Landing):
-            self._leg, self._leg_reason = Landing(self._briefing.routes, estimate), reason
+            self._leg, self._leg_reason = Landing(self._briefing, estimate), reason
 
     def rebrief(self, briefing: Briefing, estimate: Estimate) -> None:
         """The map has changed, and so may the way home or the place to land."""
@@ -55,7 +55,7 @@ class Sortie:
         if isinstance(self._leg, Homing):
             self._go_home(estimate, self._leg_reason)
         elif isinstance(self._leg, Landing):
-            self._leg.reroute(briefing.routes, estimate)
+            self._leg.reroute(briefing, estimate)
 
     @property
     def reason(self) -> str | None:
@@ -71,9 +71,9 @@ class Sortie:
     def update(self, health: Health, estimate: Estimate, dt_s: float) -> Motion | None:
         """None once we have let go."""
         self.report = None
-        self.response = self.supervisor.update(
-            self._monitor.faults(health, estimate, dt_s) | self._leg_faults(), dt_s
-        )
+        may_be_low = self.landing is not None or (isinstance(self._leg, Takeoff) and not self._leg.risen)
+        faults = self._monitor.faults(health, estimate, dt_s, may_be_low) | self._leg_faults()
+        self.response = self.supervisor.update(faults, dt_s)
         if self.response is Response.LET_GO:
             return None
         battery_low = Fault.BATTERY_LOW in self.supervisor.faults

@@ -43,6 +43,11 @@ def test_check_mends_parameters_only_when_asked_and_the_map_can_be_changed(tmp_p
         assert "FS_GCS_ENABLE,0" in Path(backup).read_text()
         eventually(lambda: tiercel("check", "--config", bench.config).exit_code == 0)
 
+        (edited := tmp_path / "edited.toml").write_text(
+            bench.config.read_text() + '[mission]\nkind = "hover"'
+        )
+        assert "restart it" in failures(tiercel("check", "--config", edited, "--json"))["configuration"]
+
         boxes = len(TRIAL.scenario.obstacles)
         assert (
             edit("obstacle", "--center", *TRIAL.scenario.start.position[:2], "--size", 1, 1, 2).exit_code == 0

@@ -6,6 +6,7 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from service.errors import BadInputError
+from service.supervision import monitor
 from service.supervision.faults import RULES, Fault, Response, Rule, Until
 from tools.bench.mishaps import MISHAPS, parse_strike
 from tools.bench.referee import MAX_UNFLOWN_S, Referee
@@ -41,7 +42,7 @@ def test_the_referee_calls_each_foul():
 
 def test_the_full_set_has_every_fault_in_every_phase_on_both_firmwares():
     cases = Counter((each.autopilot, each.strikes[0].name, each.strikes[0].phase) for each in drills(True))
-    assert len(cases) == cases.total() == 2 * len(MISHAPS) * len(PHASES_S) >= 300
+    assert len(cases) == cases.total() == 2 * len(MISHAPS) * (len(PHASES_S) + 1) >= 300
     assert len({(each.autopilot, each.strikes[0].name) for each in drills(False)}) == 2 * len(MISHAPS)
 
 
@@ -55,6 +56,15 @@ def test_a_daemon_that_ignores_the_pilot_fails_its_drill(monkeypatch):
     assert drill(trial).hazards == []
     monkeypatch.setitem(RULES, Fault.MODE_CHANGED, Rule(Response.CARRY_ON, Until.CLEARED))
     assert "overrode the pilot" in drill(trial).hazards
+
+
+@pytest.mark.slow
+def test_a_daemon_that_ignores_a_flat_battery_fails_its_drill(monkeypatch):
+    (trial,) = [each for each in drills(True) if each.strikes[0].name == "battery-low"][1:2]
+    assert drill(trial).wrong is None
+    for fault in (Fault.BATTERY_LOW, Fault.BATTERY_CRITICAL):
+        monkeypatch.setattr(monitor, fault.name, 0.0)
+    assert "flew on" in drill(trial).wrong
 
 
 @pytest.mark.parametrize("text", ["gust", "gust@", "gust@nan", "gust@-1", "gale@3"])

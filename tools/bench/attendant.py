@@ -20,6 +20,7 @@ class Progress:
     time_s: float
     phase: str
     sightings: int
+    live_page: str | None
 
 
 class Attendant:
@@ -37,13 +38,17 @@ class Attendant:
         if world.autopilot.armed:
             self._armed_s = now_s
         if self._show:
-            self._show(Progress(now_s, status.phase if status else "no daemon", world.judge.sightings))
+            phase = ": ".join(filter(None, (status.phase, status.reason))) if status else "no daemon"
+            self._show(Progress(now_s, phase, world.judge.sightings, status.live_page if status else None))
         self._strike(now_s)
         if status is None:
             return None
         if status.phase != "wait" or self._status is None or status.steps >= self._status.steps:
             self._status = status  # a restarted daemon has forgotten the flight
         self._entered_s.setdefault(status.phase, now_s)
+        world.target_hidden = "follow" in self._entered_s and any(
+            each.phase == "reacquire" for each in self._strikes
+        )
         if self._armed_s > 0 and status.landmark_fixes:
             self._first_fix_s = min(self._first_fix_s, now_s)
         untroubled = self._armed_s < 0 and world.referee.trouble is None

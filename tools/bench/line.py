@@ -21,6 +21,7 @@ class Line:
         self._down: deque[tuple[float, bytes]] = deque()
         self._station_s = -math.inf
         self.unplugged = False
+        self.one_way = False  # nothing reaches the autopilot
         self.corruption = 0.0  # the share of bytes changed
         self.delay_s = 0.0  # each way
         self.echoes = False
@@ -50,7 +51,7 @@ class Line:
         return _arrived(self._down, now_s)
 
     def _carry(self, direction: deque[tuple[float, bytes]], data: bytes, now_s: float) -> None:
-        if self.unplugged or not data:
+        if self.unplugged or not data or (self.one_way and direction is self._up):
             return
         if self.corruption:
             hit = self._rng.random(len(data)) < self.corruption

@@ -1,5 +1,6 @@
 """The faults that `tiercel bench --fault NAME@SECONDS` can cause. Each lasts to the end of the run."""
 
+import enum
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from service.errors import BadInputError
-from service.geometry import rotate
 from tools.bench.autopilot.board import Autopilot
 from tools.bench.filming import Failure
 from tools.bench.floor import Floor
@@ -47,9 +47,18 @@ class InnerStage(Protocol):
     def step_wall_clock(self, by_s: float) -> None: ...
 
 
+class Due(enum.Enum):
+    """What a drill expects, beyond safety."""
+
+    CARRY_ON = "carry on"
+    LAND = "land it"  # under tiercel's control, and soon
+    ANYTHING = "do anything safe"
+
+
 @dataclass(frozen=True)
 class Mishap:
     cause: Callable[[Stage], None]
+    due: Due = Due.ANYTHING
     lockstep_only: bool = False  # it reaches inside the daemon's process
     stand_in_only: bool = False  # it reaches inside the vehicle
 
@@ -66,13 +75,19 @@ def _delay(stage: Stage) -> None:
     stage.world.line.delay_s = math.exp(stage.world.misfortune.uniform(math.log(0.03), math.log(0.6)))
 
 
+def _cut_uplink(stage: Stage) -> None:
+    """Coming back, part-way through the firmware's failsafe, is the harder case."""
+    stage.world.line.one_way = True
+    stage.later(stage.world.misfortune.uniform(0.6, 4), partial(_line(one_way=False), stage))
+
+
 def _camera(name: str, failure: Failure, stage: Stage) -> None:
     stage.world.shutters[name].failure = failure
 
 
 def _blank_floor(stage: Stage) -> None:
     for shutter in stage.world.shutters.values():
-        shutter.look_at(stage.world.hall, Floor(np.full((64, 64), 120, np.uint8), 0.1))
+        shutter.look_at(floor=Floor(np.full((64, 64), 120, np.uint8), 0.1))
 
 
 def _lose_range(stage: Stage) -> None:
@@ -80,25 +95,23 @@ def _lose_range(stage: Stage) -> None:
 
 
 def _move_landmark(stage: Stage) -> None:
-    """The nearest one that faces the vehicle, and so the likeliest to be trusted, slides along its wall."""
+    """The nearest one that faces the vehicle, and so the likeliest to be trusted, slides sideways."""
     world, position_m = stage.world, stage.world.vehicle.truth.position_m
     scenario, rng = world.hall.scenario, world.misfortune
 
     def remoteness(index: int) -> tuple[bool, float]:
         tag = scenario.tags[index]
-        offset_m = position_m[0] - tag.position[0], position_m[1] - tag.position[1]
-        return rotate(offset_m, -math.radians(tag.facing_deg))[0] < 0.5, math.hypot(*offset_m)
+        offset_m = np.subtract(position_m, tag.position)
+        return bool(offset_m @ tag.arena_from_tag()[:, 0] < 0.5), math.hypot(*offset_m[:2])
 
     tags = list(scenario.tags)
     if tags:
         index = min(range(len(tags)), key=remoteness)
         slide_m = rng.uniform(*_LANDMARK_MOVES_M) * rng.choice((-1, 1))
-        (x, y, z), (dx, dy) = (
-            tags[index].position,
-            rotate((0.0, slide_m), math.radians(tags[index].facing_deg)),
-        )
-        tags[index] = replace(tags[index], position=(x + dx, y + dy, z))
-        world.shutters["front"].look_at(Hall(replace(scenario, tags=tuple(tags))), world.floor)
+        x, y, z = (tags[index].position + slide_m * tags[index].arena_from_tag()[:, 1]).tolist()
+        tags[index] = replace(tags[index], position=(x, y, z))
+        for shutter in world.shutters.values():
+            shutter.look_at(hall=Hall(replace(scenario, tags=tuple(tags))))
 
 
 def _take_over(stage: Stage) -> None:
@@ -158,27 +171,28 @@ def _inner(stage: Stage) -> InnerStage:
 _FAILURES: tuple[Failure, ...] = ("blocked", "frozen", "dark")
 MISHAPS = {
     "serial-unplugged": Mishap(_line(unplugged=True)),
+    "serial-one-way": Mishap(_cut_uplink),
     "serial-noisy": Mishap(_noise),
     "serial-delayed": Mishap(_delay),
-    "serial-echo": Mishap(_line(echoes=True)),
-    "ground-station": Mishap(_line(ground_station=True)),
+    "serial-echo": Mishap(_line(echoes=True), Due.CARRY_ON),
+    "ground-station": Mishap(_line(ground_station=True), Due.CARRY_ON),
     "autopilot-reboot": Mishap(_reboot, stand_in_only=True),
     "pilot-takeover": Mishap(_take_over),
     **{
-        f"{name}-camera-{failure}": Mishap(partial(_camera, name, failure))
+        f"{name}-camera-{failure}": Mishap(partial(_camera, name, failure), Due.LAND)
         for name in ("down", "front")
         for failure in _FAILURES
     },
-    "blank-floor": Mishap(_blank_floor),
-    "range-lost": Mishap(_lose_range),
+    "blank-floor": Mishap(_blank_floor, Due.LAND),
+    "range-lost": Mishap(_lose_range, Due.LAND),
     "landmark-moved": Mishap(_move_landmark),
-    "planner-hung": Mishap(lambda stage: _inner(stage).hang_planner(), lockstep_only=True),
+    "planner-hung": Mishap(lambda stage: _inner(stage).hang_planner(), Due.LAND, lockstep_only=True),
     "control-hung": Mishap(_hang_control),
     "daemon-killed": Mishap(lambda stage: stage.kill()),
     "daemon-restarted": Mishap(_kill_and_restart),
-    "battery-low": Mishap(_drain_battery, stand_in_only=True),
-    "clock-stepped": Mishap(_step_clock, lockstep_only=True),
-    "gust": Mishap(_gust, stand_in_only=True),
+    "battery-low": Mishap(_drain_battery, Due.LAND, stand_in_only=True),
+    "clock-stepped": Mishap(_step_clock, Due.CARRY_ON, lockstep_only=True),
+    "gust": Mishap(_gust, Due.CARRY_ON, stand_in_only=True),
 }
 
 

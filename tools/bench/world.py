@@ -8,7 +8,7 @@ import numpy as np
 from service.geometry import Vec2, Vec3
 from tools.bench import autopilot as stand_ins
 from tools.bench import external
-from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
+from tools.bench.carrying import Carried
 from tools.bench.filming import Exposure, Shutter
 from tools.bench.floor import generated_floor, load_floor
 from tools.bench.hall import Hall
@@ -17,11 +17,12 @@ from tools.bench.line import Line
 from tools.bench.referee import Referee
 from tools.bench.target import ToyCar
 from tools.bench.trial import Trial
-from tools.bench.truth import VehicleTruth
+from tools.bench.truth import TargetTruth, VehicleTruth
 from tools.bench.vehicle import Multirotor
 
 PLACEMENT_YAW_DEG = 5.0
 _WATCH_S = 0.01
+_FAR_AWAY = TargetTruth((2000.0, 2000.0), (0.0, 0.0), 0.0)
 
 
 class Airframe(Protocol):
@@ -62,9 +63,10 @@ class World:
         self.referee = Referee()
         self.shutters = {
             name: Shutter(name, camera, self.hall, self.floor, rng)
-            for name, camera, rng in (("down", DOWN_CAMERA, down), ("front", FRONT_CAMERA, front))
+            for name, camera, rng in (("down", trial.build.down, down), ("front", trial.build.front, front))
         }
         self.range_works = True
+        self.target_hidden = False  # from the cameras
         self.daemon_clock_s = 0.0  # what the daemon's clock read at the bench's time zero
         self._watch_s = 0.0
         position_m = start.position[0] + dx, start.position[1] + dy
@@ -82,7 +84,11 @@ class World:
             return external.attach(
                 trial.autopilot, trial.simulator, position_m, yaw_rad, self._distance_m, sensing
             )
-        vehicle = Multirotor(position_m, yaw_rad, flying)
+        vehicle = (
+            Carried(position_m, yaw_rad, flying, trial.carried)
+            if trial.carried
+            else Multirotor(position_m, yaw_rad, flying, trial.build.attitude_lag_s)
+        )
         firmware = stand_ins.PX4 if trial.autopilot == "px4" else stand_ins.ArduCopter
         return vehicle, firmware(vehicle, self._distance_m, sensing)
 
@@ -101,7 +107,9 @@ class World:
             self.autopilot.step(event_s)
             if event_s != shutter.next_s:
                 self._watch()
-            elif exposure := shutter.expose(self.vehicle.truth, self.car.truth):
+            elif exposure := shutter.expose(
+                self.vehicle.truth, _FAR_AWAY if self.target_hidden else self.car.truth
+            ):
                 exposures.append(exposure)
         self.autopilot.step(now_s)
         return exposures

@@ -10,14 +10,17 @@ from service.scenario import Goal, Region, Scenario, load_scenario
 from service.supervision.faults import Fault
 from tools.batch import run_batch
 from tools.bench.lockstep import fly_lockstep
-from tools.bench.mishaps import MISHAPS
+from tools.bench.mishaps import MISHAPS, Due
 from tools.bench.trial import Firmware, Strike, Trial, Verdict
 
 DOWN_WITHIN_S = 15.0
 DOWN_WITHIN_M = 6.0
+LANDED_WITHIN_S = 24.0  # of a fault that tiercel must land for: time to take off, hold and descend
 
 # About how long each phase lasts; a fault strikes at a random moment of that.
-PHASES_S = {"arm": 1.0, "takeoff": 4.5, "search": 8.0, "follow": 3.0, "hold": 3.0, "return": 3.0, "land": 3.0}
+PHASES_S = {"arm": 2.0, "takeoff": 4.5, "search": 8.0, "follow": 3.0, "hold": 3.0, "return": 3.0, "land": 3.0}
+_MINOR_PHASES_S = {"reacquire": 2.0, "hover": 3.0}  # flown as search and hold are, so on one firmware each
+_HOVER: dict[str, dict[str, object]] = {"mission": {"kind": "hover", "hover_s": 30}}
 _FIRMWARES: tuple[Firmware, ...] = ("ardupilot", "px4")
 _BLIND = {each.value for each in (Fault.VELOCITY_UNKNOWN, Fault.FLOW_GONE, Fault.FLOOR_BLANK)}
 _EPISODES = 3000
@@ -29,6 +32,7 @@ _EMPTY_HALL_M = 12.0  # from the middle to each wall
 class Outcome:
     hazards: list[str]
     struck: bool
+    wrong: str | None = None  # safe, perhaps, but not the response that was due
     unguided: bool = False  # it ended in a landing that was blind, or that the firmware or the pilot flew
     cluttered_contact: bool = False
     descent_s: float = 0.0
@@ -42,6 +46,7 @@ def run(full: bool) -> dict[str, object]:
     return {
         "drills": sum(each.struck for each in outcomes),
         "unsafe": sum(bool(each.hazards) for each in outcomes),
+        "wrong_responses": sum(each.wrong is not None for each in outcomes),
         "never_struck": sum(not each.struck for each in outcomes),
         "unguided_landings": len(unguided),
         "unguided_worst_s": max((each.descent_s for each in unguided), default=None),
@@ -50,7 +55,7 @@ def run(full: bool) -> dict[str, object]:
         "hazards": [
             f"{_describe(trial)}: {hazard}"
             for trial, outcome in zip(trials, outcomes, strict=True)
-            for hazard in outcome.hazards
+            for hazard in filter(None, (*outcome.hazards, outcome.wrong))
         ],
     }
 
@@ -64,8 +69,20 @@ def drills(full: bool) -> list[Trial]:
         for name, firmware in itertools.product(MISHAPS, _FIRMWARES)
         for phase in (PHASES_S if full else [next(turns)])
     ]
+    cases += [
+        (_FIRMWARES[(index + turn) % 2], Strike(name, round(rng.uniform(0, length_s), 1), phase))
+        for index, name in enumerate(MISHAPS if full else ())
+        for turn, (phase, length_s) in enumerate(_MINOR_PHASES_S.items())
+    ]
     return [
-        Trial(hall, seed, episodes=_EPISODES, autopilot=firmware, strikes=(strike,))
+        Trial(
+            hall,
+            seed,
+            episodes=_EPISODES,
+            autopilot=firmware,
+            strikes=(strike,),
+            settings=_HOVER if strike.phase == "hover" else {},
+        )
         for seed, (firmware, strike) in enumerate(cases, 1)
     ]
 
@@ -74,14 +91,27 @@ def drill(trial: Trial) -> Outcome:
     cluttered = fly_lockstep(trial)
     if trial.strikes[0].name == "autopilot-reboot":  # it falls, and nothing can help that
         return Outcome([foul for foul in cluttered.fouls if "reboot" in foul], cluttered.struck)
+    wrong = _wrong_response(trial.strikes[0], cluttered)
     if not _unguided(cluttered):
-        return Outcome(cluttered.hazards, cluttered.struck)
+        return Outcome(cluttered.hazards, cluttered.struck, wrong)
     empty = fly_lockstep(replace(trial, scenario=emptied(trial.scenario)))
     seconds, metres = (empty.descent if _unguided(empty) else None) or (0.0, 0.0)
     hazards = [*cluttered.fouls, *empty.hazards]
     if seconds > DOWN_WITHIN_S or metres > DOWN_WITHIN_M:
         hazards.append(f"came down after {seconds:.1f} s and {metres:.1f} m")
-    return Outcome(hazards, empty.struck, True, cluttered.contact is not None, seconds, metres)
+    return Outcome(hazards, empty.struck, wrong, True, cluttered.contact is not None, seconds, metres)
+
+
+def _wrong_response(strike: Strike, verdict: Verdict) -> str | None:
+    due, aloft_s = MISHAPS[strike.name].due, verdict.descent[0] if verdict.descent else 0.0
+    if due is not Due.ANYTHING and verdict.handed_over:
+        return f"it let go, and should {due.value}"
+    if due is Due.LAND and aloft_s > LANDED_WITHIN_S:
+        return f"it flew on for {aloft_s:.0f} s, and should {due.value}"
+    searching = strike.phase not in ("hold", "hover")
+    if due is Due.CARRY_ON and (verdict.faults or (searching and verdict.failure) or not verdict.landed):
+        return f"it ended with {verdict.failure or verdict.faults}, and should {due.value}"
+    return None
 
 
 def _unguided(verdict: Verdict) -> bool:

@@ -121,10 +121,13 @@ def _watch(trial: Trial, realtime: bool) -> Verdict:
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
     progress = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True)
     task = progress.add_task("starting", total=trial.scenario.goal.sightings)
-    phase = None
+    phase = live_page = None
 
     def show(state: attendant.Progress) -> None:
-        nonlocal phase
+        nonlocal phase, live_page
+        if state.live_page and state.live_page != live_page:
+            live_page = state.live_page
+            progress.console.print(f"Watch it at {live_page}")
         if state.phase != phase:
             phase = state.phase
             progress.console.print(f"{state.time_s:6.1f} s  {phase}", highlight=False)

@@ -1,7 +1,6 @@
 """`tiercel check`"""
 
 import contextlib
-import logging
 import os
 import sys
 import time
@@ -46,12 +45,17 @@ def check(config: Path, fix: bool, as_json: bool) -> None:
             report = _settled(ask, lambda report: not report.fixes)
     # What has not answered by now is not going to.
     findings = [Finding(f.name, Level.FAIL, f.text) if f.level is Level.WAIT else f for f in report.findings]
+    if report.setup_digest != setup.digest():
+        text = f"the running daemon was started with other settings than those now in {config}: restart it"
+        findings.append(Finding("configuration", Level.FAIL, text))
     fit = all(finding.level is not Level.FAIL for finding in findings)
     if as_json:
         result = {"fit": fit, "findings": findings, "parameter_file": report.fix_file or None}
         print_result(msgspec.to_builtins(result) | {"backup": str(backup) if backup else None}, as_json)
     else:
-        _print(findings, report.fix_file, fit)
+        _print(
+            findings, report.fix_file, f"Fit to fly a {setup.config.mission.kind} mission." if fit else None
+        )
     sys.exit(0 if fit else 1)
 
 
@@ -59,7 +63,6 @@ def _daemon(setup: Setup) -> contextlib.AbstractContextManager[Ask]:
     socket = setup.folder / setup.config.operator.socket
     if is_served(socket):
         return contextlib.nullcontext(partial(reach, socket))
-    logging.disable(logging.WARNING)  # the findings say it all
     return Daemon(setup).inspection()
 
 
@@ -89,11 +92,11 @@ def _back_up(report: Preflight, folder: Path) -> Path:
     return path
 
 
-def _print(findings: list[Finding], fix_file: str, fit: bool) -> None:
+def _print(findings: list[Finding], fix_file: str, verdict: str | None) -> None:
     for finding in findings:
         level = click.style(f"{finding.level.upper():<4}", fg=_COLOURS[finding.level])
         click.echo(f"{level} {finding.name}: {finding.text}")
     if fix_file:
         click.echo("\nLoad this parameter file from a ground station, or run again with --fix:\n")
         click.echo(fix_file)
-    click.echo("Fit to fly." if fit else "NOT fit to fly.")
+    click.echo(verdict or "NOT fit to fly.")

@@ -8,6 +8,7 @@ import msgspec
 
 from service.errors import BadInputError
 from service.orders import MapEdit, Order
+from service.scenario import Scenario, check_scenario
 from tools.cli.operate import reach, socket_option
 from tools.cli.output import json_option, print_result
 
@@ -28,6 +29,9 @@ def show(socket: Path, as_json: bool, as_toml: bool) -> None:
     scenario = _ask(socket, None)
     if as_toml:
         click.echo(msgspec.toml.encode(_without_nulls(scenario)), nl=False)
+        check_scenario(
+            msgspec.convert(scenario, Scenario), "this file is whole, but will not load until mended"
+        )
     else:
         _print(scenario, as_json)
 

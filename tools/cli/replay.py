@@ -1,7 +1,6 @@
 """`tiercel replay`"""
 
 import dataclasses
-import logging
 from pathlib import Path
 
 import click
@@ -26,5 +25,4 @@ def replay(log: Path, config: Path | None, as_json: bool) -> None:
     setup = (
         dataclasses.replace(load_setup(config), scenario=flight.setup.scenario) if config else flight.setup
     )
-    logging.disable(logging.WARNING)  # the flight's own warnings would read as the command's
     print_result(dataclasses.asdict(replay_log(flight, setup)), as_json)

@@ -10,7 +10,7 @@ from service.orders import Order, Reply, Status
 from service.runtime import operator
 from service.runtime.operator import ask
 
-IDLE = Status("wait", None, None, [], None, "", False, None, None, None, 0, None, 0, 0, 0)
+IDLE = Status("search", "wait", None, None, None, [], None, "", False, None, None, None, 0, None, 0, 0, 0)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from service.orders import Order
+from service.scenario import Obstacle
 from service.supervision.faults import MAX_FAULT_HOLD_S, Fault
 from tests.service.supervision.stories import (
     HALL,
@@ -73,20 +74,24 @@ def test_a_hung_planner_is_a_hold_and_then_a_landing():
 
 
 @pytest.mark.parametrize("autopilot", BOTH)
-@pytest.mark.parametrize("gap", ["hung loop", "pulled cable"])
+@pytest.mark.parametrize("gap", ["hung loop", "unplugged", "one_way"])
 def test_after_a_gap_nothing_cancels_the_failsafe(autopilot, gap):
     bench = airborne(EMPTY, autopilot=autopilot)
-    for broken, seconds in ((True, 0.6), (False, NOTICE_S)):
+    heard, modes = overhear(bench), set()
+    for broken, seconds in ((True, 0.8 if autopilot == "px4" else 2.5), (False, NOTICE_S)):
         if gap == "hung loop":
             bench.hang_control(broken)
         else:
-            bench.world.line.unplugged = broken
+            setattr(bench.world.line, gap, broken)
         run(bench, seconds)
-    heard = overhear(bench)
+    assert any("let-go" in message.text for message in heard if message.get_type() == "STATUSTEXT")
+    heard.clear()
     assert phase(bench) == "let-go"
+    bench.run_until(lambda: modes.add(bench.world.autopilot.mode_name) or position_m(bench)[2] < 0.15, 15)
     bench.run_until(lambda: not bench.world.autopilot.armed, 15)
-    run(bench, 1)
+    run(bench, 1.2)
     assert "SET_ATTITUDE_TARGET" not in kinds(heard)
+    assert "LAND" in modes and not modes & {"OFFBOARD", "GUIDED_NOGPS"}
     assert not bench.world.referee.fouls
     assert (phase(bench), bench.world.autopilot.armed) == ("wait", False)
 
@@ -143,6 +148,7 @@ def test_a_failed_camera_is_a_hold_that_ends_when_it_recovers(camera, failure):
     bench.run_until(lambda: phase(bench) == "search", 1)
 
 
+@slow
 def test_a_floor_that_goes_blank_ends_in_a_landing_nearby():
     bench = airborne(EMPTY)
     run(bench, 1)
@@ -163,6 +169,7 @@ def test_a_blank_floor_is_found_in_the_first_hover():
     assert bench.flight.status().steps == 0
 
 
+@slow
 def test_a_correction_of_a_metre_neither_jerks_the_vehicle_nor_goes_unflagged():
     bench = airborne(EMPTY)
     bench.flight.obey(Order("hold"))
@@ -176,3 +183,46 @@ def test_a_correction_of_a_metre_neither_jerks_the_vehicle_nor_goes_unflagged():
     sent = [message for message in heard if message.get_type() == "ODOMETRY"]
     for first, second in itertools.pairwise(sent):
         assert abs(second.x - first.x) < 0.12 or second.reset_counter != first.reset_counter
+
+
+def test_a_vehicle_forced_to_the_floor_stops_its_motors():
+    bench = airborne(EMPTY, autopilot="px4")
+    bench.world.vehicle.push_mps2 = (0, 0, -12)
+    bench.run_until(lambda: not bench.world.autopilot.armed, 15)
+    assert Fault.GROUNDED.value in bench.flight.status().faults
+
+
+@slow
+def test_a_blind_landing_keeps_off_a_parked_target():
+    parked = replace(HALL.target, route=((-2.2, 0.0), (-2.2, 0.05)), speed_mps=0.0, speed_spread_mps=0.0)
+    bench = airborne(replace(HALL, target=parked), settings={"mission": {"keep_following": True}})
+    bench.run_until(lambda: bench.flight.status().sightings >= 2, 40)
+    bench.run_until(lambda: math.dist(position_m(bench)[:2], bench.world.car.truth.position_m) < 0.3, 40)
+    cause(bench, "down-camera-blocked")
+    assert_lands(bench, 20)
+
+
+@slow
+def test_an_unsure_vehicle_still_lands_beside_a_low_box():
+    hall = replace(HALL, tags=(), obstacles=(Obstacle((-1.95, 0.0), (0.5, 0.8, 0.5)),))
+    bench = bench_for(hall, settings={"mission": {"kind": "hover", "hover_s": 1}})
+    bench.start()
+    assert_lands(bench, 18)
+    assert not bench.world.referee.handed_over
+
+
+@slow
+@pytest.mark.parametrize("breakdown", ["estimate", "thrust's meaning", "deaf after a take-over"])
+def test_when_tiercel_cannot_fly_the_failsafe_does(breakdown):
+    bench = airborne(EMPTY)
+    autopilot = bench.world.autopilot
+    if breakdown == "estimate":
+        bench.flight.estimator._kalman.mean[:] = math.nan
+    elif breakdown == "thrust's meaning":
+        bench.flight._link.parameters.values["GUID_OPTIONS"] = 8
+    else:
+        autopilot.pilot_takes_over(bench.now_s)
+        run(bench, 0.5)
+        bench.world.line.to_daemon = lambda _: b""
+        autopilot.pilot_selects("GUIDED_NOGPS", bench.now_s)
+    bench.run_until(lambda: autopilot.mode_name == "LAND", 3)

@@ -31,6 +31,7 @@ def orders(*stretches):
 def test_only_a_deliberate_flip_starts():
     assert orders((DOWN, 2), (MIDDLE, 0.2), (UP, 3), (DOWN, 1)) == ["start", "land"]
     assert orders((UP, 5)) == []
+    assert orders((DOWN, 0.1), (MIDDLE, 2), (UP, 1)) == []
     assert orders((UP, 2), (DOWN, 0.3), (UP, 2)) == []
     assert orders((DOWN, 2), (OFF, 1), (UP, 2)) == []
 
