@@ -53,7 +53,7 @@ function drawRoom({ context, at, scale }, { region: { min, max }, obstacles, tag
   for (const { center: [x, y], size } of obstacles) {
     context.fillStyle = "#c4cad4";
     context.fillRect(...at([x - size[0] / 2, y + size[1] / 2]), size[0] * scale, size[1] * scale);
-    if (size[0] * scale > 30 && size[1] * scale > 14) label(context, fixed(size[2], 1, " m"), at([x, y]), "#242c38");
+    if (size[0] * scale > 44 && size[1] * scale > 14) label(context, fixed(size[2], 1, " m"), at([x, y]), "#242c38");
   }
   for (const tag of tags) {
     const [[x, y], facing] = [at(tag.position), (tag.facing_deg * Math.PI) / 180];

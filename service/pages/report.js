@@ -124,5 +124,5 @@ byId("config").textContent = JSON.stringify(data.config, null, 2);
 slider.max = summary.duration_s;
 slider.oninput = onresize = () => showMoment(Number(slider.value));
 byId("play").onclick = play;
-showMoment(summary.duration_s);
+showMoment(data.decisions.at(-1)?.[0] ?? summary.duration_s);
 drawCharts();

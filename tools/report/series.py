@@ -9,6 +9,7 @@ import numpy as np
 from service.geometry import Array, Vec3, rotate, wrap_rad
 
 MAX_POINTS = 12_000  # two minutes keep every tick; longer flights are thinned
+_OVERREACH_M = 1.0
 _AXES = ("x", "y", "z")
 _LOOPS = ("forward", "lateral", "yaw", "altitude")
 _TIMING = ("time_s", "tick_ms", "attitude_age_ms")
@@ -29,18 +30,19 @@ class _Estimate(msgspec.Struct):
     yaw_rad: float
 
 
-class _Control(msgspec.Struct):
-    allowed: "_Motion"
-    forward_pid: Vec3
-    lateral_pid: Vec3
-    yaw_pid: Vec3
-    altitude_pid: Vec3
-
-
 class _Motion(msgspec.Struct):
     velocity_mps: tuple[float, float] | None
     height_m: float
     yaw_rad: float
+
+
+class _Control(msgspec.Struct):
+    wanted: _Motion
+    allowed: _Motion
+    forward_pid: Vec3
+    lateral_pid: Vec3
+    yaw_pid: Vec3
+    altitude_pid: Vec3
 
 
 class Tick(msgspec.Struct):
@@ -82,13 +84,16 @@ class Series:
         wanted_mps = rotate(goal.velocity_mps or (math.nan, math.nan), -yaw_rad)
         actual_mps = rotate(estimate.velocity_mps, -yaw_rad)
         # Take-off and landing ask for a height far out of reach, to hold the loop at its limit.
-        height_m = goal.height_m if 0 <= goal.height_m <= self._ceiling_m else math.nan
+        real = 0 <= control.wanted.height_m <= self._ceiling_m + _OVERREACH_M
+        height_m, altitude_pid = (
+            (goal.height_m, control.altitude_pid) if real else (math.nan, (math.nan,) * 3)
+        )
         wanted_deg = math.degrees(yaw_rad + wrap_rad(goal.yaw_rad - yaw_rad))
         return [
             *(wanted_mps[0], actual_mps[0], *control.forward_pid),
             *(wanted_mps[1], actual_mps[1], *control.lateral_pid),
             *(wanted_deg, math.degrees(yaw_rad), *control.yaw_pid),
-            *(height_m, estimate.position_m[2], *control.altitude_pid),
+            *(height_m, estimate.position_m[2], *altitude_pid),
         ]
 
 
