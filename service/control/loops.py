@@ -21,8 +21,8 @@ _THRUST_DAMPING_SHARE = 0.3
 
 
 class ControlSettings(Table, frozen=True):
-    forward: Gains = Gains(kp=8.5, ki=11.0, kd=1.0)  # m/s to m/s²
-    lateral: Gains = Gains(kp=8.5, ki=11.0, kd=1.0)
+    forward: Gains = Gains(kp=5.0, ki=5.0, kd=0.5)  # m/s to m/s²
+    lateral: Gains = Gains(kp=5.0, ki=5.0, kd=0.5)
     yaw: Gains = Gains(kp=4.0, ki=0.0, kd=0.2)  # rad to rad/s
     altitude: Gains = Gains(kp=5.0, ki=5.0, kd=0.85)  # m to m/s
     max_tilt_deg: Annotated[float, Meta(ge=10, le=30)] = 20.0

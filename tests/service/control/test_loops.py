@@ -1,4 +1,5 @@
 import math
+from collections import deque
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from service.control.loops import ControlSettings, Loops
 from service.control.motion import Motion
-from service.geometry import rotation_matrix, wrap_rad
+from service.geometry import GRAVITY_MPS2, rotation_matrix, wrap_rad
 from tests.service.builders import estimate
 
 angles = st.floats(-math.pi, math.pi)
@@ -41,3 +42,15 @@ def test_the_heading_sent_does_not_run_away_from_a_vehicle_that_cannot_turn():
     for _ in range(500):
         setpoint = loops.update(Motion((0.0, 0.0), 1.0, 3.0), estimate(), 0.01)
     assert 0 < math.degrees(setpoint.yaw_rad) <= 25 + 1e-6
+
+
+def test_the_velocity_loop_settles_on_a_vehicle_that_leans_as_slowly_as_a_factory_arducopter():
+    """The real one gives 0.6 at -113 degrees at 2 Hz: a 0.11 s lag and 80 ms. Its IMU adds 20 ms."""
+    loops, on_the_way = Loops(ControlSettings(), estimate()), deque([0.0] * 10)
+    pitch_rad, speeds_mps = 0.0, [0.0]
+    for _ in range(400):
+        state = estimate(velocity_mps=(speeds_mps[-1], 0.0, 0.0))
+        on_the_way.append(loops.update(Motion((0.6, 0.0), 1.0, 0.0), state, 0.01).pitch_rad)
+        pitch_rad += (on_the_way.popleft() - pitch_rad) * 0.01 / 0.11
+        speeds_mps.append(speeds_mps[-1] + GRAVITY_MPS2 * math.tan(pitch_rad) * 0.01)
+    assert speeds_mps[200:] == pytest.approx([0.6] * 201, abs=0.02)

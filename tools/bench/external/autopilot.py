@@ -6,6 +6,8 @@ from typing import Literal
 
 from firmware_bridge.wire import Decoder, Encoder, Message, mavlink
 from service.errors import BadInputError
+from tools.bench.autopilot.board import UPLINK_BUFFER_BYTES
+from tools.bench.autopilot.wire import Wire
 from tools.bench.external.instruments import Instruments
 from tools.bench.external.quadrotor import Quadrotor
 from tools.bench.external.simulator import Simulator
@@ -13,6 +15,7 @@ from tools.bench.vehicle import STEP_S
 
 _LOW_US, _CENTRE_US, _HIGH_US = 1000, 1500, 2000
 _THROTTLE, _MODE_SWITCH = 2, 4
+_BAUD = 921600
 _BOOT_LIMIT_S = 90.0
 _ASKING_PERIOD_S = 1.0
 _SETTLING_S = 3.0  # it must stay ready this long, since some checks only begin late
@@ -32,6 +35,8 @@ class ExternalAutopilot:
         self._cleanup = cleanup
         self._radio_us = [*[_CENTRE_US] * 4, *[_LOW_US] * 4]
         self._steps = 0
+        # ArduCopter dates a message from the baud rate and the bytes behind it, so they must be paced.
+        self._uplink = Wire(_BAUD, UPLINK_BUFFER_BYTES)
         self._downlink = b""
         self._from_firmware = Decoder(
             [
@@ -72,13 +77,13 @@ class ExternalAutopilot:
             self._command(mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_SYS_STATUS)
             ready_s = ready_s + _ASKING_PERIOD_S if self._can_arm else 0.0
         self._run_for(_ASKING_PERIOD_S)
-        self._downlink = b""
+        self._uplink, self._downlink = Wire(_BAUD, UPLINK_BUFFER_BYTES), b""
         self._steps = 0
         self._vehicle.restart_clock()
 
     def receive(self, data: bytes, now_s: float) -> None:
         if data:
-            self._simulator.write(data)
+            self._uplink.write(data, now_s)
             if self._from_companion.feed(data):
                 self._setpoint_s = now_s
 
@@ -89,6 +94,8 @@ class ExternalAutopilot:
 
     def step(self, now_s: float) -> None:
         while (self._steps + 1) * STEP_S <= now_s + 1e-9:
+            if data := self._uplink.read(self._steps * STEP_S):
+                self._simulator.write(data)
             self._radio_us[_THROTTLE] = self._throttle_us()
             self._vehicle.drive(self._simulator.exchange(self._instruments.read(), self._radio_us))
             self._steps += 1
@@ -125,7 +132,7 @@ class ExternalAutopilot:
         message = mavlink.MAVLink_command_long_message(
             self._system, 1, command, 0, param1, param2, 0, 0, 0, 0, 0
         )
-        self._simulator.write(self._encoder.encode(message))
+        self._uplink.write(self._encoder.encode(message), self._steps * STEP_S)
 
     def _listen(self) -> None:
         if data := self._simulator.read():
