@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from calibration.camera_file import save_camera
 from service.perception.camera import Camera
-from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA
 from tools.bench.trial import Trial
 
 SOCKET = "operator.sock"
@@ -28,13 +27,15 @@ def frames_pipe(folder: Path, camera: str) -> Path:
 
 def install(trial: Trial, folder: Path) -> Path:
     """Returns the configuration file."""
+    if trial.installed:
+        return trial.installed
     rng = np.random.default_rng([trial.seed, 1])
     scenario = msgspec.to_builtins(trial.scenario)
     if trial.assume == "unknown":
         scenario["target"] = {key: scenario["target"][key] for key in ("tag_id", "size_m")}
     (folder / "hall.toml").write_bytes(msgspec.toml.encode(scenario))
     cameras = {}
-    for name, camera in (("down", DOWN_CAMERA), ("front", FRONT_CAMERA)):
+    for name, camera in (("down", trial.build.down), ("front", trial.build.front)):
         save_camera(_as_calibrated(camera, rng), folder / f"{name}.toml")
         cameras[name] = {"calibration": f"{name}.toml", "pipe": frames_pipe(folder, name).name}
     config: dict[str, Any] = {

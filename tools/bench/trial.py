@@ -6,6 +6,8 @@ from typing import Literal
 
 from service.geometry import Array
 from service.scenario import Scenario
+from tools.bench.build import Build
+from tools.bench.carrying import Move
 
 MAX_TOUCHDOWN_MPS = 1.0
 
@@ -33,6 +35,9 @@ class Trial:
     strikes: tuple[Strike, ...] = ()
     log: Path | None = None  # where to keep the daemon's flight log
     settings: dict[str, dict[str, object]] = field(default_factory=dict)  # tables of its configuration
+    build: Build = field(default_factory=Build)
+    carried: tuple[Move, ...] = ()  # by hand, in place of flying
+    installed: Path | None = None  # a configuration to use as it is, in place of one written from the truth
 
 
 @dataclass(frozen=True)

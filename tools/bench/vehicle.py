@@ -60,15 +60,17 @@ class Wander:
 
 _MOTOR_GAIN = lag_gain(MOTOR_LAG_S)
 _YAW_RATE_GAIN = lag_gain(YAW_RATE_LAG_S)
-_LEAN_RATE_GAIN = lag_gain(ATTITUDE_LAG_S / 4)
-# Holding the demand for a step and integrating the new rate would otherwise shorten the lag.
-_LEAN_P_PER_S = 1 / (ATTITUDE_LAG_S + STEP_S)
 
 
 class Multirotor:
     """An airframe with its inner attitude loop closed. It starts standing on the floor."""
 
-    def __init__(self, position_m: Vec2, yaw_rad: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, position_m: Vec2, yaw_rad: float, rng: np.random.Generator, lag_s: float = ATTITUDE_LAG_S
+    ) -> None:
+        self._lean_rate_gain = lag_gain(lag_s / 4)
+        # Holding the demand for a step and integrating the new rate would otherwise shorten the lag.
+        self._lean_p_per_s = 1 / (lag_s + STEP_S)
         normal = normals(rng)
         self._gusts = [Wander(normal, GUST_RMS_MPS2, GUST_CORRELATION_S, STEP_S) for _ in range(3)]
         self._euler_rates_rps: Vec3 = (0.0, 0.0, 0.0)
@@ -110,8 +112,8 @@ class Multirotor:
     def _turn(self, wanted_roll_rad: float, wanted_pitch_rad: float, wanted_yaw_rate_rps: float) -> None:
         roll, pitch, yaw = self.roll_pitch_yaw_rad
         roll_rate, pitch_rate, yaw_rate = self._euler_rates_rps
-        roll_rate += _LEAN_RATE_GAIN * (_LEAN_P_PER_S * (wanted_roll_rad - roll) - roll_rate)
-        pitch_rate += _LEAN_RATE_GAIN * (_LEAN_P_PER_S * (wanted_pitch_rad - pitch) - pitch_rate)
+        roll_rate += self._lean_rate_gain * (self._lean_p_per_s * (wanted_roll_rad - roll) - roll_rate)
+        pitch_rate += self._lean_rate_gain * (self._lean_p_per_s * (wanted_pitch_rad - pitch) - pitch_rate)
         yaw_rate += _YAW_RATE_GAIN * (wanted_yaw_rate_rps - yaw_rate)
         self._euler_rates_rps = roll_rate, pitch_rate, yaw_rate
         self.roll_pitch_yaw_rad = (

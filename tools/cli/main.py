@@ -22,6 +22,7 @@ COMMANDS = {
     "install": ("install", "Install the systemd unit, its user and a starter configuration."),
     "uninstall": ("install", "Undo that, keeping logs and calibration."),
     "detect": ("detect", "List the tags that the daemon's detector finds in an image."),
+    "calibrate": ("calibrate", "Measure the cameras, the landmarks and the airframe."),
     "sim": ("sim", "Run the planner alone on the mission model."),
     "bench": ("bench", "Fly the whole daemon in a simulated hall."),
     "benchmark": ("benchmark", "Measure speed and quality."),

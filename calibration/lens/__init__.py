@@ -1,0 +1,1 @@
+"""A lens, from photos of a board or from another program's file."""

@@ -1,0 +1,1 @@
+"""A camera's rotation and delay against the autopilot, from rocking the vehicle."""
