@@ -66,7 +66,7 @@ class VehicleSettings(Table, frozen=True):
     rest_height_m: Annotated[float, Meta(ge=0.01, le=0.3)] = 0.1  # of the centre, standing on the floor
 
 
-MissionKind = Literal["search", "hover", "record"]
+MissionKind = Literal["search", "hover", "record", "response"]
 
 
 class MissionSettings(Table, frozen=True):

@@ -8,6 +8,7 @@ class Phase(enum.StrEnum):
     ARM = "arm"
     TAKEOFF = "takeoff"
     HOVER = "hover"  # the hover-only mission
+    RESPONSE = "response"  # the step tests of `tiercel calibrate response`
     SEARCH = "search"
     FOLLOW = "follow"
     REACQUIRE = "reacquire"

@@ -16,18 +16,25 @@ from service.supervision.hunt import Hunt
 from service.supervision.landing import Landing
 from service.supervision.monitor import Monitor
 from service.supervision.phase import Phase
+from service.supervision.step_tests import StepTests
 from service.supervision.takeoff import Takeoff
 
 _FOLLOW_S = 1.5  # since the last sighting; after that it is reacquiring
 _REACQUIRE_S = 10.0  # and after that, searching again
-_PHASES = {Takeoff: Phase.TAKEOFF, Hover: Phase.HOVER, Homing: Phase.RETURN, Landing: Phase.LAND}
+_PHASES = {
+    Takeoff: Phase.TAKEOFF,
+    Hover: Phase.HOVER,
+    StepTests: Phase.RESPONSE,
+    Homing: Phase.RETURN,
+    Landing: Phase.LAND,
+}
 
 
 class Sortie:
     def __init__(self, briefing: Briefing, health: Health, estimate: Estimate) -> None:
         self._briefing, self._scenario = briefing, briefing.setup.scenario
         self._monitor = Monitor(health.vehicle, health.now_s)
-        self._leg: Takeoff | Hover | Hunt | Homing | Landing = Takeoff(
+        self._leg: Takeoff | Hover | StepTests | Hunt | Homing | Landing = Takeoff(
             self._scenario, briefing.look_rad, estimate
         )
         self._hover: Hover | None = None
@@ -84,7 +91,7 @@ class Sortie:
             or (self.held and battery_low)
         ):
             self.land(estimate, self.supervisor.causes or "told to hold too near the floor")
-        elif battery_low and isinstance(self._leg, Takeoff | Hover | Hunt):
+        elif battery_low and isinstance(self._leg, Takeoff | Hover | StepTests | Hunt):
             self._go_home(estimate, Fault.BATTERY_LOW.value)
         holding = not self.landing and (self.held or self.response is Response.HOLD)
         self._advance(estimate, holding)
@@ -133,11 +140,15 @@ class Sortie:
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
             if config.mission.kind == "hover":
                 self._leg = Hover(estimate)
+            elif config.mission.kind == "response":
+                self._leg = StepTests(self._briefing, estimate)
             else:
                 self._leg = self.hunt = Hunt(self._scenario, config.planner.response, estimate)
                 self.report = self.hunt.report
         elif isinstance(leg, Hover) and leg.flown_s >= config.mission.hover_s:
             self.land(estimate, "the hover is over")
+        elif isinstance(leg, StepTests) and leg.ending:
+            self._go_home(estimate, leg.ending)
         elif isinstance(leg, Homing) and not holding and leg.arrived(estimate):
             self.land(estimate, "back at the start")
 

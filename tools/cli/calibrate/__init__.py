@@ -2,9 +2,17 @@
 
 import click
 
-from tools.cli.calibrate import lens, mount, printing, survey
+from tools.cli.calibrate import lens, mount, printing, response, survey
 
-_STEPS = (printing.print_, lens.camera, lens.import_, printing.tape, mount.mount, survey.survey)
+_STEPS = (
+    printing.print_,
+    lens.camera,
+    lens.import_,
+    printing.tape,
+    mount.mount,
+    survey.survey,
+    response.response,
+)
 
 
 class _InOrder(click.Group):

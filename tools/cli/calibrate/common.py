@@ -72,7 +72,7 @@ def conclude(
     picture: Path,
     as_json: bool,
     write: Callable[[], Sequence[Path]] | None = None,
-    force: bool = False,
+    force: bool | None = None,
 ) -> None:
     """Writes a sound result, prints any, and exits 1 for a weak one that was not forced."""
     accepted = force or not weaknesses
@@ -88,7 +88,7 @@ def conclude(
         say(f"{click.style('WEAK', fg='red')} {weakness}")
     if not accepted:
         if write:
-            say("The data is too weak, so nothing was changed. --force writes the result anyway.")
+            say("The data is too weak, so nothing was changed." + " --force overrides." * (force is False))
         sys.exit(1)
 
 

@@ -1,0 +1,1 @@
+"""How the airframe answers its commands, from the log of a step-test flight."""
