@@ -35,6 +35,7 @@ class Estimator:
         self._height = Height()
         self._odometry = Odometry()
         self._landmarks = Landmarks(scenario.tags)
+        self._doubt = math.inf, math.inf  # of position and yaw, at the last estimate
 
     def set_landmarks(self, landmarks: Sequence[Landmark]) -> None:
         self._landmarks.survey(landmarks)
@@ -64,7 +65,8 @@ class Estimator:
 
     def add_motion(self, motion: Motion) -> None:
         numbers = (*motion.travel_m, motion.turn_rad, motion.travel_sigma_m, motion.turn_sigma_rad)
-        usable = math.isfinite(sum(numbers) + motion.raised_share + motion.lead_s) and motion.depth_m > 0
+        others = motion.raised_share, motion.lead_s, motion.climb_m, motion.climb_sigma_m
+        usable = math.isfinite(sum(numbers) + sum(others)) and motion.depth_m > 0
         if usable and self._inertial and not self._standing.still:
             self._odometry.add(self._inertial, motion)
 
@@ -80,6 +82,7 @@ class Estimator:
         pose = self._pose(inertial, inertial.time_s if still else now_s)
         ahead_s = 0.0 if still else now_s - inertial.time_s
         x, y, z, yaw, vx, vy, vz = self._sigmas(pose, ahead_s).tolist()
+        self._doubt = max(x, y), yaw
         # Attitude may be newer than the last IMU sample.
         roll_rad, pitch_rad, yaw_rad = inertial.attitude.at(now_s)
         return Estimate(
@@ -104,14 +107,14 @@ class Estimator:
 
     def history(self) -> History:
         kalman, inertial = self._kalman, self._inertial
-        sigmas = self._sigmas(self._pose(inertial, inertial.time_s), 0.0) if inertial else np.full(4, np.inf)
         return History(
             steps=tuple(inertial.steps) if inertial else (),
             mean=tuple(kalman.mean.tolist()),
-            position_sigma_m=float(max(sigmas[0], sigmas[1])),
+            position_sigma_m=self._doubt[0],
             speed_sigma_mps=max(kalman.sigma(k.VX), kalman.sigma(k.VY)),
-            yaw_sigma_rad=float(sigmas[3]),
+            yaw_sigma_rad=self._doubt[1],
             surface_m=self._height.surface_m(kalman),
+            ground_m=self._height.ground_m(kalman),
             grounded=self._standing.grounded,
         )
 
@@ -151,7 +154,7 @@ class Estimator:
         rows[4:, k.VELOCITY] = rows[:3, k.POSITION]
         rows[4, k.ORIGIN_YAW], rows[5, k.ORIGIN_YAW] = -pose.velocity_mps[1], pose.velocity_mps[0]
         variances: Array = (rows @ self._kalman.covariance * rows).sum(axis=1)
-        variances[:2] += SURVEY_SIGMA_M**2  # no number of looks averages away an error in the map
+        variances[:3] += SURVEY_SIGMA_M**2  # no number of looks averages away an error in the map
         if (blind_s := ahead_s - MAX_AHEAD_S) > 0:
             variances[:3] += UNFELT_MPS2**2 * blind_s**3 / 3
             variances[4:] += UNFELT_MPS2**2 * blind_s

@@ -26,6 +26,9 @@ REPLENISH_EVERY_S = 1.0
 BOX_MARGIN_M = 0.05
 TARGET_RADIUS_TAGS = 0.8  # masks the bold corners of the tag; the fit leaves out the rest of the target
 TARGET_MEMORY_S = 0.25
+STILL_PX = 0.25
+ROCKED_PX = 0.7
+STUCK_MEMORY_S = 1.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,9 +53,14 @@ class Flow:
         self._target_radius_m = TARGET_RADIUS_TAGS * scenario.target.size_m
         self._halvings = max(round(math.log2(optics.size_px[0] / WORKING_WIDTH_PX)), 0)
         self._scale = 2**self._halvings
+        # A fisheye's outer parts show walls: the features' grid covers only the rest.
+        rim = optics.pixels(np.array(((-1, 0, 0), (0, -1, 0), (1, 0, 0), (0, 1, 0))) * MAX_SLOPE + (0, 0, 1))
+        self._corner_px = rim.min(axis=0).clip(0).astype(int)
+        (left, top), (right, bottom) = self._corner_px, rim.max(axis=0).astype(int) + 1
+        self._crop = np.s_[top:bottom, left:right]
         self._image: Image = np.zeros((0, 0), np.uint8)
         self._points = np.zeros((0, 2))
-        self._time_s = self._replenished_s = -math.inf
+        self._time_s = self._replenished_s = self._stuck_s = -math.inf
         self._replenished = 0
 
     def measure(
@@ -62,7 +70,7 @@ class Flow:
         if not pose.position_m[2] >= MIN_HEIGHT_M:
             self._time_s = -math.inf
             return None
-        image, motion = features.reduce(image, self._halvings), None
+        image, motion = features.reduce(image[self._crop], self._halvings), None
         start = history.pose_at(self._time_s) if 0 < time_s - self._time_s <= MAX_GAP_S else None
         if start and len(self._points) >= MIN_FEATURES:
             if target and time_s - target.time_s > TARGET_MEMORY_S:
@@ -81,7 +89,7 @@ class Flow:
     def _track(
         self, image: Image, time_s: float, before: _Eye, after: _Eye, history: History, target: Located | None
     ) -> Motion | None:
-        slopes = before.slopes(self._optics.rays(self._points * self._scale))
+        slopes = before.slopes(self._rays(self._points))
         surfaces_m, possible = self._surfaces(before, slopes, history)
         usable = possible.any(axis=1) & (np.hypot(*slopes.T) < MAX_SLOPE)
         if target:
@@ -96,47 +104,67 @@ class Flow:
         offsets_m = np.column_stack((slopes, np.full(len(slopes), -1.0)))[:, None, :] * depths_m[:, None]
         offsets_m += before.position_m - after.position_m
         likeliest_m = offsets_m[np.arange(len(slopes)), possible.argmax(axis=1)]
-        guesses = self._optics.pixels(likeliest_m @ after.rotation) / self._scale
+        guesses = (self._optics.pixels(likeliest_m @ after.rotation) - self._corner_px) / self._scale
         points, found = features.follow(self._image, image, self._points[usable], guesses)
+        found &= ~self._stuck(self._points[usable], points, time_s, before, after)
         if found.sum() < MIN_FEATURES:
             return None
         points, offsets_m, possible = points[found], offsets_m[found], possible[found]
 
-        slopes = after.slopes(self._optics.rays(points * self._scale))
+        slopes = after.slopes(self._rays(points))
         drops_m = np.maximum(-offsets_m[:, :, 2:], MIN_DEPTH_M / 2)
         misses = offsets_m[:, :, :2] / drops_m - slopes[:, None, :]
         choices = np.where(possible, np.hypot(misses[..., 0], misses[..., 1]), np.inf).argmin(axis=1)
         chosen = np.arange(len(slopes)), choices
         gate_m = 4 * history.speed_sigma_mps * (time_s - self._time_s)
         pixel_rad = self._scale / self._optics.focal_px
-        fit = fit_motion(slopes, (misses * drops_m)[chosen], drops_m[chosen][:, 0], pixel_rad, gate_m)
+        travel_m = np.subtract(after.pose.position_m, before.pose.position_m)
+        misses_m = (misses * drops_m)[chosen]
+        fit = fit_motion(slopes, misses_m, drops_m[chosen][:, 0], travel_m[:2], pixel_rad, gate_m)
         if fit is None:
             return None
         self._points, choices = points[fit.inliers], choices[fit.inliers]
         nearness = 1 / depths_m[choices]
-        travel_m = np.subtract(after.pose.position_m, before.pose.position_m)[:2] + fit.shift_m
         return Motion(
             start_s=self._time_s,
             end_s=time_s,
-            travel_m=rotate(travel_m.tolist(), -before.pose.yaw_rad),
+            travel_m=rotate((travel_m[:2] + fit.shift_m).tolist(), -before.pose.yaw_rad),
             turn_rad=after.pose.yaw_rad - before.pose.yaw_rad + fit.turn_rad,
             travel_sigma_m=fit.shift_sigma_m,
             turn_sigma_rad=fit.turn_sigma_rad,
             depth_m=float(nearness.sum() / (nearness @ nearness)),  # near features weigh most in the fit
-            raised_share=float(np.mean(surfaces_m[choices] > 0)),
+            raised_share=np.count_nonzero(choices) / len(choices),
             features=len(choices),
             lead_s=history.lead_s,
+            climb_m=float(travel_m[2] + fit.climb_m),
+            climb_sigma_m=fit.climb_sigma_m,
         )
+
+    def _rays(self, points: Array) -> Array:
+        return self._optics.rays(points * self._scale + self._corner_px)
+
+    def _stuck(self, starts: Array, ends: Array, time_s: float, before: _Eye, after: _Eye) -> Mask:
+        """Dust, a sensor's fixed pattern and the vehicle's own legs stay put in the picture as it rocks.
+
+        On a blank floor they are all there is to follow, and would read as standing still.
+        """
+        still: Mask = np.hypot(*(ends - starts).T) < STILL_PX
+        rocked_px = (
+            math.dist(before.rotation[:, 2], after.rotation[:, 2]) * self._optics.focal_px / self._scale
+        )
+        if rocked_px > ROCKED_PX and still.sum() >= MIN_FEATURES / 2:
+            self._stuck_s = time_s
+        return still & (time_s - self._stuck_s < STUCK_MEMORY_S)
 
     def _surfaces(self, eye: _Eye, slopes: Array, history: History) -> tuple[Array, Mask]:
         """The heights of the level surfaces in view, and features by surfaces: which might lie on which.
 
-        They are the floor, the tops of mapped boxes, and whatever else the range sensor has found.
+        They are the ground, the tops of mapped boxes, and whatever else the range sensor has found.
         """
         origin_m = eye.position_m
         margin_m = BOX_MARGIN_M + 3 * history.position_sigma_m
         boxes = self._boxes.near(origin_m, origin_m[2] * min(np.abs(slopes).max(), MAX_SLOPE) + margin_m)
-        heights_m, possible = np.zeros(1), np.ones((len(slopes), 1), dtype=bool)
+        heights_m, possible = np.array([history.ground_m]), np.ones((len(slopes), 1), dtype=bool)
         if boxes.tops_m.size:
             to_floor_m = np.column_stack((slopes, np.full(len(slopes), -1.0))) * origin_m[2]
             on_floor = ~boxes.block(origin_m, to_floor_m, BOX_MARGIN_M)

@@ -85,7 +85,7 @@ def arena_pose(local: Pose, mean: Sequence[float]) -> Pose:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """A snapshot for the vision threads. Uncertainties are the newest ones, along the worst level axis."""
+    """A snapshot for the vision threads. Uncertainties are the last estimate's, on the worse level axis."""
 
     steps: tuple[Step, ...]
     mean: tuple[float, ...]
@@ -93,6 +93,7 @@ class History:
     speed_sigma_mps: float  # leaving out what an error in the arena's yaw adds
     yaw_sigma_rad: float
     surface_m: float  # the height of what the range sensor sees: 0 for the floor
+    ground_m: float  # the same if that is a mat or a ramp, which flow sees too; otherwise 0
     grounded: bool
 
     @property

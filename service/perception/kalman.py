@@ -28,7 +28,9 @@ DOWN_ROLL, DOWN_PITCH, FLOW_SKEW = 24, 25, 26
 FRONT_MOUNT = slice(27, 30)  # and in the front camera's
 FRONT_FOCAL = 30  # its true focal length over the calibrated one, less one
 CAMERA_LEAD = 31  # seconds by which exposures are later, on the telemetry's clock, than calibrated
-SIZE = 32
+FLOW_Z = 32  # where summed flow puts its height
+RANGE_SCALE = 33  # true range over measured, less one
+SIZE = 34
 
 POSITION = slice(X, Z + 1)
 VELOCITY = slice(VX, VZ + 1)

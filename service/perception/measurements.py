@@ -20,6 +20,8 @@ class Motion:
     raised_share: float  # of the features, on something other than the floor
     features: int
     lead_s: float  # `History.lead_s`, as it was allowed for
+    climb_m: float = 0.0  # from how the picture shrank
+    climb_sigma_m: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)

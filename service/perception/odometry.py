@@ -19,6 +19,9 @@ ATTITUDE_SIGMA_RAD = 0.001  # of one frame, beyond the biases
 TIMING_SIGMA_S = 0.003
 WALK_M2_PER_M = 0.004**2  # from uneven floors, the lens and features that slide
 RAISED_DEPTH_SIGMA_M = 0.02
+CLIMB_WALK_M2_PER_M = 0.003**2
+RAISED_CLIMB_FACTOR = 25
+CLIMB_GATE_SIGMAS = 3.5
 GATE_CHI2 = 21.0  # three degrees of freedom, one in ten thousand
 DOUBT_AFTER_S = 0.7  # of motions that do not fit
 DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
@@ -26,7 +29,18 @@ DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
 _SUM = (k.FLOW_X, k.FLOW_Y, k.FLOW_YAW)
 _DOWN_TILT = slice(k.DOWN_ROLL, k.DOWN_PITCH + 1)
 # Accelerometers are too poor a ruler to judge flow's scale by, and so the height. Landmarks do that.
-_HELD = [k.Z, k.RANGE_BIAS, k.SURFACE, k.BARO_OFFSET, k.FLOW_SCALE, k.DOWN_ROLL, k.DOWN_PITCH, *k.TILT_BIAS]
+_HELD = [
+    k.Z,
+    k.RANGE_BIAS,
+    k.RANGE_SCALE,
+    k.SURFACE,
+    k.BARO_OFFSET,
+    k.FLOW_SCALE,
+    k.DOWN_ROLL,
+    k.DOWN_PITCH,
+    *k.TILT_BIAS,
+]
+_HELD_IN_CLIMB = [k.RANGE_SCALE, k.FLOW_SCALE, *k.TILT_BIAS]
 
 
 def _tilt_variance(pose: Pose) -> float:
@@ -36,6 +50,10 @@ def _tilt_variance(pose: Pose) -> float:
 def _frame_variances(pose: Pose, depth_m: float) -> tuple[float, float, float]:
     shift = depth_m**2 * _tilt_variance(pose) + (TIMING_SIGMA_S * math.hypot(*pose.velocity_mps[:2])) ** 2
     return shift, shift, ATTITUDE_SIGMA_RAD**2 + (TIMING_SIGMA_S * pose.rates_rps[2]) ** 2
+
+
+def _climb_variance(pose: Pose, depth_m: float) -> float:
+    return (depth_m / 2) ** 2 * _tilt_variance(pose) + (TIMING_SIGMA_S * pose.velocity_mps[2]) ** 2
 
 
 def _pose_rows(inertial: Inertial, time_s: float) -> Array:
@@ -55,6 +73,7 @@ class Odometry:
         self.flow_time_s = -math.inf
         self._refused_since_s = math.inf
         self._depth_m = 0.0
+        self._climb_time_s = -math.inf
 
     def add(self, inertial: Inertial, motion: Motion) -> None:
         fresh = self.flow_time_s <= motion.start_s < motion.end_s
@@ -79,11 +98,36 @@ class Odometry:
         if chi2 <= GATE_CHI2:
             kalman.correct(_HELD, gain, cross, innovation)
             self.flow_time_s, self._refused_since_s = motion.end_s, math.inf
+            self._add_climb(inertial, motion, start, end)
             return
         self._refused_since_s = min(self._refused_since_s, motion.end_s)
         if motion.end_s - self._refused_since_s > DOUBT_AFTER_S:
             kalman.covariance[(k.VX, k.VY), (k.VX, k.VY)] += DOUBT_MPS**2
             kalman.covariance[k.YAW_DRIFT, k.YAW_DRIFT] += 0.002**2
+
+    def _add_climb(self, inertial: Inertial, motion: Motion, start: Pose, end: Pose) -> None:
+        """A picture shrinks by a ratio, and range grows by a difference: together they show the range's bias.
+
+        It is also what tells a climb from ground that falls away.
+        """
+        kalman, depth_m = inertial.kalman, motion.depth_m
+        if motion.start_s != self._climb_time_s:
+            row = inertial.position_row(k.Z, motion.start_s)
+            kalman.restart(k.FLOW_Z, start.position_m[2], row, _climb_variance(start, depth_m))
+        (forward_m, left_m), mean = motion.travel_m, kalman.mean
+        by_lead = start.velocity_mps[2] - end.velocity_mps[2]
+        row = k.row({k.FLOW_Z: 1.0, k.Z: motion.climb_m / depth_m, k.CAMERA_LEAD: by_lead})
+        row[[k.ROLL_BIAS, k.PITCH_BIAS, k.DOWN_ROLL, k.DOWN_PITCH]] = -left_m, forward_m, left_m, -forward_m
+        height_m = mean[k.FLOW_Z] + motion.climb_m + row[_DOWN_TILT] @ mean[_DOWN_TILT]
+        walk = CLIMB_WALK_M2_PER_M * (1 + RAISED_CLIMB_FACTOR * motion.raised_share)
+        variance = motion.climb_sigma_m**2 + walk * math.hypot(forward_m, left_m, motion.climb_m)
+        kalman.restart(k.FLOW_Z, height_m + by_lead * mean[k.CAMERA_LEAD], row, variance)
+        jacobian = inertial.position_row(k.Z, motion.end_s) - k.row({k.FLOW_Z: 1.0})
+        innovation = mean[k.FLOW_Z] - end.position_m[2]
+        if kalman.fuse(
+            jacobian, innovation, _climb_variance(end, depth_m), CLIMB_GATE_SIGMAS, _HELD_IN_CLIMB
+        ):
+            self._climb_time_s = motion.end_s
 
     @staticmethod
     def _extend(kalman: k.Kalman, motion: Motion, start: Pose, end: Pose) -> None:

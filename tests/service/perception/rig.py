@@ -182,9 +182,17 @@ class Flight:
                 travel = tuple((1.005 * np.array(travel) + self.rng.normal(0, 3e-4, 2)).tolist())
                 turn = truth.roll_pitch_yaw_rad[2] - yaw + self.rng.normal(0, 2e-4)
                 depth_m = truth.position_m[2]
+                # Real flow scales a climb by the height that the filter believes in.
+                believed = self.estimator.history().pose_at(truth.time_s)
+                climb_m = (depth_m - before.position_m[2]) * (
+                    believed.position_m[2] / depth_m if believed else 1
+                )
+                climb = climb_m + self.rng.normal(0, 5e-4), 5e-4
                 self._report(
                     now_s,
-                    Motion(before.time_s, truth.time_s, travel, turn, 3e-4, 2e-4, depth_m, 0, 40, 0.0),
+                    Motion(
+                        before.time_s, truth.time_s, travel, turn, 3e-4, 2e-4, depth_m, 0, 40, 0.0, *climb
+                    ),
                     None,
                 )
         if self._frame % 6 == 0 and not truth.on_ground:

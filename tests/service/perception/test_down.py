@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from firmware_bridge.values import RangeSample
 from service.errors import BadInputError
 from service.geometry import rotate, rotation_matrix
 from service.perception.camera import Frame, Lens
@@ -116,6 +117,30 @@ def test_heavy_sensor_noise_is_not_texture():
         .run()
         .motions
     )
+
+
+def test_dirt_on_the_lens_over_a_blank_floor_is_not_standing_still():
+    class Dirt:
+        def __init__(self, hall, camera, floor, rng):
+            self._rng, self._dirt = rng, cv2.GaussianBlur(rng.normal(120, 40, (480, 640)), None, 2)
+
+        def render(self, vehicle, target):
+            return (self._dirt + self._rng.integers(-3, 4, self._dirt.shape)).astype(np.uint8)
+
+    route = Route(START, [(1, X, Y, 1, 0), (3, X + 0.3, Y, 1, 0)], rock_rad=0.02)
+    record = Flight(BARE, route).render(FLOOR, renderer=Dirt).run()
+    assert record.estimates[-1].flow_time_s < 5.5
+
+
+@pytest.mark.slow
+def test_flow_and_height_hold_over_a_ramp_with_a_biased_range_sensor():
+    def offset(item):
+        return RangeSample(item.time_s, item.range_m + 0.05) if isinstance(item, RangeSample) else item
+
+    ramp = tuple(Obstacle((X + 1 + 0.1 * step, Y), (0.1, 3.0, 0.01 * step)) for step in range(1, 40))
+    route = Route(START, [(3, X, Y, 1.5, 0), (7, X + 4, Y, 1.5, 0)], rock_rad=0.02)
+    record = Flight(BARE, route, world=replace(BARE, obstacles=ramp), tamper=offset).render(FLOOR).run()
+    assert np.abs(record.errors("position_m", 7)).max() < 0.06
 
 
 def test_there_is_no_flow_close_to_the_floor():

@@ -109,6 +109,36 @@ def test_an_unmapped_box_does_not_disturb_the_height(height_m):
     assert np.abs(record.errors("velocity_mps", 7)[:, 2]).max() < 0.12
 
 
+@pytest.mark.parametrize("bias_m", [-0.05, 0.06])
+def test_the_climb_shows_the_range_sensors_bias(bias_m):
+    def offset(item):
+        return RangeSample(item.time_s, item.range_m + bias_m) if isinstance(item, RangeSample) else item
+
+    assert np.abs(Flight(BARE, hover(3), tamper=offset).run().errors("position_m", 8)[:, 2]).max() < 0.02
+
+
+MAT = (Obstacle((X + 2.5, Y), (2.0, 2.0, 0.04)),)
+RAMP = tuple(Obstacle((X + 1 + 0.1 * step, Y), (0.1, 3.0, 0.01 * step)) for step in range(1, 40))
+
+
+@pytest.mark.parametrize(("boxes", "within_m"), [(MAT, 0.02), (RAMP, 0.06)], ids=["mat", "ramp"])
+def test_a_mat_or_a_ramp_is_not_the_floor(boxes, within_m):
+    record = Flight(BARE, out(), world=replace(BARE, obstacles=boxes)).run()
+    assert np.abs(record.errors("position_m", 7)[:, 2]).max() < within_m
+
+
+def test_several_landmarks_put_right_a_height_that_range_got_wrong():
+    def shorten(item):
+        return RangeSample(item.time_s, item.range_m - 0.3) if isinstance(item, RangeSample) else item
+
+    def blind(item):
+        return None if isinstance(item, LandmarkView | Motion) and moment(item) < 7 else shorten(item)
+
+    record = Flight(HALL, hover(7, (X - 0.3, Y, 0)), tamper=blind).run()
+    assert record.errors("position_m", 6.8)[0, 2] < -0.2
+    assert np.abs(record.errors("position_m", 12)).max() < 0.08
+
+
 def test_a_long_hover_above_the_target_does_not_disturb_the_height():
     def target(time_s):
         return TargetTruth((X, Y), (0, 0), 0.0) if time_s > 8 else None
