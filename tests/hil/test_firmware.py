@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from firmware_bridge.link import Link
 from firmware_bridge.values import Level, Mode, Outcome
@@ -17,8 +18,10 @@ pytestmark = pytest.mark.slow
 
 
 def in_the_open(trial, *strikes):
-    """Neither a failsafe nor the bench's pilot steers round a box."""
-    return replace(trial, scenario=emptied(trial.scenario), strikes=strikes)
+    """Neither a failsafe nor the bench's pilot steers round a box or the target."""
+    hall = emptied(trial.scenario)
+    far_away = structs.replace(hall.target, route=tuple((x + 7, y) for x, y in hall.target.route))
+    return replace(trial, scenario=structs.replace(hall, target=far_away), strikes=strikes)
 
 
 def assert_came_down_safely(verdict):
