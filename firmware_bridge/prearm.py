@@ -11,6 +11,7 @@ _NAME = "pre-arm checks"
 _PREFIXES = ("PreArm: ", "Preflight Fail: ")
 _VERDICT_LASTS_S = 3.0
 _ASK_AFTER_S = 1.0
+_SURE_AFTER_S = 2.0  # ArduCopter judges once a second, and was unfit for as long as we were away
 _ASK_AGAIN_S = 10.0  # each answer is also shown, and often spoken, by the ground station
 _BURST_S = 1.0  # reasons this close together come from one run of the checks
 _MAX_REASONS = 5
@@ -77,7 +78,8 @@ class PreArm:
         reasons = self._reasons or [f"{name} unhealthy" for bit, name in _SENSORS.items() if unhealthy & bit]
         why = "; ".join(reasons) or "a ground station shows why"
         if binding and mode_name in self._firmware.pre_arm_modes:
-            return Finding(_NAME, Level.FAIL, f"the autopilot would not arm: {why}")
+            level = Level.FAIL if now_s - self._failing_since_s >= _SURE_AFTER_S else Level.WAIT
+            return Finding(_NAME, level, f"the autopilot would not arm: {why}")
         return Finding(
             _NAME, Level.WARN, f"the autopilot would not arm in {mode_name}, which may not matter: {why}"
         )

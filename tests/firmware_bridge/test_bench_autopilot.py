@@ -6,7 +6,7 @@ import time
 import pytest
 
 from firmware_bridge.link import Link
-from firmware_bridge.values import Mode, Outcome, Setpoint
+from firmware_bridge.values import Level, Mode, Outcome, Setpoint
 from service.geometry import wrap_rad
 from tests.firmware_bridge.pair import STAND_INS, Pair
 from tests.firmware_bridge.rig import GROUND_STATION
@@ -120,6 +120,15 @@ def test_arducopter_that_is_still_starting_says_so():
     pair = Pair(ArduCopter)
     pair.run(1.7)
     assert "would not arm: System not initialised" in pair.link.status.not_ready
+    pair.ready()
+
+
+def test_arducopter_is_given_time_to_notice_that_the_companion_is_back():
+    pair = Pair(ArduCopter).ready()
+    pair.run(3, alive=False)
+    pair.link = Link(921600)
+    pair.run(0.8)
+    assert pair.troubles()["pre-arm checks"].level is Level.WAIT
     pair.ready()
 
 

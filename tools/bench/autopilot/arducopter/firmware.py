@@ -40,6 +40,7 @@ from tools.bench.sensors import DistanceFunction
 from tools.bench.vehicle import Multirotor
 
 PRE_ARM_S = 2.0  # the real firmware takes about 25 s
+VERDICT_LAG_S = 1.0  # SYS_STATUS tells of checks that are run once a second
 FAILSAFE_PAUSE_S = 4.0
 SHORTEST_GUIDED_TIMEOUT_S = 0.1
 VERSION = 0x04070000  # 4.7.0-dev
@@ -108,6 +109,7 @@ class ArduCopter(Autopilot):
         self._setpoint_at_s = self._now_s
         self._station_heard_at_s = math.inf  # it cannot be missed before it has been heard
         self._station_lost = False
+        self._station_changed_s = -math.inf
 
     @property
     def _landed(self) -> bool:
@@ -149,7 +151,7 @@ class ArduCopter(Autopilot):
         lost = self._now_s - self._station_heard_at_s > settings["FS_GCS_TIMEOUT"]
         if lost == self._station_lost or not settings["FS_GCS_ENABLE"]:
             return
-        self._station_lost = lost
+        self._station_lost, self._station_changed_s = lost, self._now_s
         outcome = self._respond_to_lost_station() if lost else " Cleared"
         self._say(mavlink.MAV_SEVERITY_WARNING, f"GCS Failsafe{outcome}")
 
@@ -193,6 +195,9 @@ class ArduCopter(Autopilot):
         if self._mode in NEED_POSITION:
             return "PreArm: Need Position Estimate"
         return None
+
+    def _reports_fit(self) -> bool:
+        return not self._pre_arm_failure() and self._now_s - self._station_changed_s >= VERDICT_LAG_S
 
     # What comes in
 
@@ -269,7 +274,7 @@ class ArduCopter(Autopilot):
             **super()._message_sources(),
             mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._heartbeat,
             mavlink.MAVLINK_MSG_ID_RAW_IMU: telemetry.raw_imu,
-            mavlink.MAVLINK_MSG_ID_SYS_STATUS: lambda: telemetry.sys_status(not self._pre_arm_failure()),
+            mavlink.MAVLINK_MSG_ID_SYS_STATUS: lambda: telemetry.sys_status(self._reports_fit()),
             mavlink.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: self._extended_sys_state,
             mavlink.MAVLINK_MSG_ID_RC_CHANNELS: lambda: telemetry.rc_channels(unused_us=0),
             mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION: lambda: autopilot_version(
