@@ -7,10 +7,11 @@ from cffi import FFI
 FOLDER = Path("native")  # setuptools wants paths relative to the project
 
 builder = FFI()
-builder.cdef((Path(__file__).parent / "mission" / "api.h").read_text())
+for part in ("mission", "benchmarks"):
+    builder.cdef((Path(__file__).parent / part / "api.h").read_text())
 builder.set_source(
     "native._kernels",
-    '#include "mission/mission.h"',
+    '#include "benchmarks/benchmarks.h"',
     sources=sorted(map(str, FOLDER.rglob("*.c"))),
     depends=sorted(map(str, FOLDER.rglob("*.h"))),
     include_dirs=[str(FOLDER)],

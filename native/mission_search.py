@@ -15,7 +15,9 @@ PARTICLES: int = lib.MISSION_PARTICLES
 FLEES: int = lib.MISSION_FLEES
 WANDERS: int = lib.MISSION_WANDERS
 NEVER_SEEN: int = lib.MISSION_NEVER_SEEN
+MAX_BOXES: int = lib.MISSION_MAX_BOXES
 UNLIMITED_EPISODES = 2**62
+WIDEST = 16
 
 STATE = np.dtype(
     [(name, np.uint32 if name == "seed" else np.float32) for name, _ in ffi.typeof("mission_state").fields]
@@ -33,17 +35,18 @@ class Report:
     safe: tuple[bool, ...]
     episodes_run: int
     steps_run: int
+    episodes_revised: int
     episodes_stored: int
     nodes_used: int
     lanes: int
 
 
-def _rows(kind: str, rows: ArrayLike) -> tuple[object, int]:
+def rows_of(kind: str, rows: ArrayLike) -> tuple[object, int]:
     table = np.array(rows, np.float32, order="C").reshape(-1, len(ffi.typeof(kind).fields))
     return ffi.from_buffer(f"{kind}[]", table), len(table)
 
 
-def _states(states: States, writable: bool = False) -> tuple[object, int]:
+def states_of(states: States, writable: bool = False) -> tuple[object, int]:
     if not (
         states.dtype == STATE and states.ndim == 1 and states.flags.c_contiguous and states.flags.aligned
     ):
@@ -57,18 +60,16 @@ class MissionSearch:
     def __init__(
         self,
         settings: Mapping[str, float | Sequence[float]],
-        boxes: ArrayLike,
-        landmarks: ArrayLike,
         route: ArrayLike,
         max_episodes: int,
         seed: int,
+        max_lanes: int = WIDEST,
     ) -> None:
         handle = lib.mission_create(
             ffi.new("mission_settings *", dict(settings)),
-            *_rows("mission_box", boxes),
-            *_rows("mission_landmark", landmarks),
-            *_rows("mission_point", route),
+            *rows_of("mission_waypoint", route),
             max_episodes,
+            max_lanes,
             seed % 2**32,
         )
         if handle == ffi.NULL:
@@ -76,9 +77,15 @@ class MissionSearch:
         self._handle = ffi.gc(handle, lib.mission_destroy)
         self._lock = threading.Lock()
 
+    def set_map(self, boxes: ArrayLike, landmarks: ArrayLike) -> None:
+        tables = *rows_of("mission_box", boxes), *rows_of("mission_landmark", landmarks)
+        with self._lock:
+            if not lib.mission_set_map(self._handle, *tables):
+                raise ValueError(f"a map has at most {MAX_BOXES} boxes and as many landmarks")
+
     def set_belief(self, states: States) -> None:
         with self._lock:
-            if not lib.mission_set_belief(self._handle, *_states(states)):
+            if not lib.mission_set_belief(self._handle, *states_of(states)):
                 raise ValueError(f"a belief has 1 to {PARTICLES} states, not {len(states)}")
 
     def search(self, committed: int | None, episodes: int, budget_s: float) -> None:
@@ -98,15 +105,16 @@ class MissionSearch:
         with self._lock:
             raw = lib.mission_read(self._handle)
         by_action = tuple(raw.value), tuple(raw.plan_value), tuple(raw.visits), tuple(raw.safe)
-        return Report(
-            *by_action, raw.episodes_run, raw.steps_run, raw.episodes_stored, raw.nodes_used, raw.lanes
-        )
+        work = raw.episodes_run, raw.steps_run, raw.episodes_revised
+        return Report(*by_action, *work, raw.episodes_stored, raw.nodes_used, raw.lanes)
 
     def move_targets(self, states: States) -> None:
-        lib.mission_move_targets(self._handle, *_states(states, writable=True))
+        with self._lock:
+            lib.mission_move_targets(self._handle, *states_of(states, writable=True))
 
     def in_view(self, states: States) -> NDArray[np.bool_]:
-        pointer, count = _states(states)
+        pointer, count = states_of(states)
         visible = np.zeros(count, np.bool_)
-        lib.mission_in_view(self._handle, pointer, count, ffi.from_buffer("bool[]", visible))
+        with self._lock:
+            lib.mission_in_view(self._handle, pointer, count, ffi.from_buffer("bool[]", visible))
         return visible

@@ -3,7 +3,7 @@
  * step without a sighting costs 1. */
 
 enum { HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, MISSION_ACTIONS };
-enum { MISSION_NEVER_SEEN = 1000 };
+enum { MISSION_NEVER_SEEN = 1000, MISSION_MAX_BOXES = 2048 };
 enum { MISSION_MAX_HORIZON = 48, MISSION_PARTICLES = 2048, MISSION_FLEES = -1, MISSION_WANDERS = -2 };
 
 typedef struct {
@@ -15,22 +15,23 @@ typedef struct {
 } mission_landmark;
 
 typedef struct {
-    float x, y;
-} mission_point;
+    float x, y, heading_x, heading_y;
+} mission_waypoint;
 
 typedef struct {
     float low[3], high[3];             /* where the vehicle may be */
     float floor_low[2], floor_high[2]; /* where a target without a route may drive */
+    float level_z;                     /* a height that climbs and descents start from */
     float clearance, target_clearance; /* how much boxes are grown for each */
     float forward_x, forward_y;
     float speed, climb, travel_carry, velocity_carry, drift_sigma, veer_sigma_rad;
     float footprint_ahead, footprint_aside, detection_probability;
     float landmark_range, landmark_aside, landmark_vertical, landmark_variance;
     float speed_spread; /* as a share of a target's pace */
-    float top_pace;     /* no target's mean speed is higher */
     float route_length;
     float crash_cost;
-    int horizon; /* steps that plans and episodes look ahead */
+    int horizon;  /* steps that plans and episodes look ahead */
+    bool indexed; /* without the index, a revision replays every episode */
 } mission_settings;
 
 typedef struct {
@@ -44,7 +45,6 @@ typedef struct {
     float sightings_left;
     float unseen_for; /* steps since a sighting within this episode */
     float plan;       /* the plan that is being followed */
-    float clock;      /* steps since the mission began */
 } mission_state;
 
 /* What really happened in a step. */
@@ -57,19 +57,24 @@ typedef struct {
     double value[7], plan_value[7]; /* of each action, by the tree and by the guide */
     bool safe[7];
     uint32_t visits[7];
-    uint64_t episodes_run, steps_run;
+    uint64_t episodes_run, steps_run, episodes_revised;
     uint32_t episodes_stored, nodes_used;
     int lanes;
 } mission_report;
 
 typedef struct mission mission;
 
-/* Copies its arguments; `route` is evenly spaced along the loop. NULL if a count is out of range or
- * memory is short. One thread may use a mission at a time. */
-mission *mission_create(const mission_settings *settings, const mission_box *boxes, int box_count,
-                        const mission_landmark *landmarks, int landmark_count, const mission_point *route,
-                        int route_count, int max_episodes, uint32_t seed);
+/* An empty hall. Copies its arguments; `route` is evenly spaced along the loop. Vectors are the widest that
+ * the CPU has, up to `max_lanes`. NULL if a count is out of range or memory is short.
+ * One thread may use a mission at a time. */
+mission *mission_create(const mission_settings *settings, const mission_waypoint *route, int route_count,
+                        int max_episodes, int max_lanes, uint32_t seed);
 void mission_destroy(mission *m);
+
+/* Replaces the boxes and landmarks, and revises the episodes that a difference touches.
+ * False, with nothing changed, if there are more than MISSION_MAX_BOXES of either. */
+bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const mission_landmark *landmarks,
+                     int landmark_count);
 
 /* Equally likely states that share a vehicle estimate; every prefix should be a fair sample. */
 bool mission_set_belief(mission *m, const mission_state *states, int count);

@@ -1,64 +1,74 @@
 #include "detours.h"
 
-#include <math.h>
 #include <string.h>
 
-/* Finite, so that every cell can be reached and a target beside a wall is still near its own side. */
-static const float BESIDE_BOX = 3, THROUGH_BOX = 200;
+static const float CELL_M = 0.3f;
+static const float ROOM_M =
+    0.3f; /* beyond the clearance, on each side: a gap this roomy always counts as open */
+/* Finite, so that every cell can be reached. A target may be in a tight cell, so entering one is free; it is
+ * leaving that costs, which closes narrow gaps. */
+static const float THROUGH_BOX_M = 60, OUT_OF_TIGHT_M = 20;
 
-/* Raises the cost of every link between cell centres that touches the grown box. */
-static void obstruct(detours *d, const mission_box *box, float grown, float factor)
+grid detour_grid(const mission_settings *s) { return grid_over(s, CELL_M, DETOUR_GRID); }
+
+/* The cells whose centres lie in the grown box; with `link_axis`, those whose link along it touches the box.
+ */
+static cell_span centres_in(const grid *g, const mission_box *box, float grown, int link_axis)
 {
     float centre[2] = {box->x, box->y}, half[2] = {box->half_x + grown, box->half_y + grown};
-    for (int axis = 0; axis < 2; axis++) {
-        int first[2], last[2];
-        for (int k = 0; k < 2; k++) {
-            float from = (centre[k] - half[k] - d->low[k]) / d->cell_size[k] - 0.5f - (float)(k == axis);
-            float to = (centre[k] + half[k] - d->low[k]) / d->cell_size[k] - 0.5f;
-            first[k] = (int)fminf(fmaxf(ceilf(from), 0), DETOUR_GRID);
-            last[k] = (int)fminf(fmaxf(floorf(to), -1), DETOUR_GRID - 1);
-        }
-        for (int y = first[1]; y <= last[1]; y++)
-            for (int x = first[0]; x <= last[0]; x++) {
-                float *cost = &d->crossing[axis][y * DETOUR_GRID + x];
-                *cost = fmaxf(*cost, factor * d->cell_size[axis]);
-            }
+    cell_span span;
+    for (int k = 0; k < 2; k++) {
+        float from = (centre[k] - half[k] - g->low[k]) * g->per_m[k] - 0.5f - (float)(k == link_axis);
+        float to = (centre[k] + half[k] - g->low[k]) * g->per_m[k] - 0.5f;
+        span.first[k] = (int)clamp(ceilf(from), 0, (float)g->count[k]);
+        span.last[k] = (int)clamp(floorf(to), -1, (float)(g->count[k] - 1));
     }
+    return span;
 }
 
-void detours_init(detours *d, const mission_model *model)
+#define FOR_CELLS(cell, g, span)                                                                             \
+    for (int y = (span).first[1]; y <= (span).last[1]; y++)                                                  \
+        for (int cell = y * (g)->count[0] + (span).first[0]; cell <= y * (g)->count[0] + (span).last[0];     \
+             cell++)
+
+void detours_draw(detours *d, const mission_settings *s, const mission_box *boxes, int box_count)
 {
-    const mission_settings *s = &model->settings;
-    d->speed = s->speed;
+    d->cells = detour_grid(s), d->speed = s->speed;
+    const grid *g = &d->cells;
     memset(d->known, 0, sizeof d->known);
-    for (int axis = 0; axis < 2; axis++) {
-        d->low[axis] = s->low[axis];
-        d->cell_size[axis] = fminf(fmaxf((s->high[axis] - s->low[axis]) / DETOUR_GRID, 1e-3f), 1e3f);
-        for (int cell = 0; cell < DETOUR_CELLS; cell++)
-            d->crossing[axis][cell] = d->cell_size[axis];
-    }
-    for (const mission_box *box = model->boxes; box < model->boxes + model->box_count; box++) {
+    memset(d->tight, 0, sizeof d->tight);
+    for (int cell = 0; cell < DETOUR_CELLS; cell++)
+        d->crossing[0][cell] = g->size[0], d->crossing[1][cell] = g->size[1];
+    float tight_m = fmaxf(s->clearance + ROOM_M - fmaxf(g->size[0], g->size[1]) / 2, 0);
+    for (const mission_box *box = boxes; box < boxes + box_count; box++) {
         if (box->top + s->clearance < s->high[2])
             continue;
-        obstruct(d, box, s->clearance, BESIDE_BOX);
-        obstruct(d, box, 0, THROUGH_BOX);
+        cell_span span = centres_in(g, box, tight_m, -1);
+        FOR_CELLS(cell, g, span)
+        d->tight[cell] = true;
+        for (int axis = 0; axis < 2; axis++) {
+            span = centres_in(g, box, 0, axis);
+            FOR_CELLS(cell, g, span)
+            d->crossing[axis][cell] = THROUGH_BOX_M;
+        }
     }
 }
 
 /* Relaxes every link along one axis, there and back. The other axis's cells are independent. */
-static bool sweep(const detours *d, int axis, float *distance)
+static bool sweep(const detours *d, int axis, float out_of_tight, float *distance)
 {
-    int stride = axis ? DETOUR_GRID : 1, across = axis ? 1 : DETOUR_GRID;
+    int columns = d->cells.count[0], stride = axis ? columns : 1, across = axis ? 1 : columns;
+    int links = d->cells.count[axis] - 1, lines = d->cells.count[!axis];
+    const float tolls[2] = {0, out_of_tight};
     bool changed = false;
-    for (int pass = 0; pass < 2 * (DETOUR_GRID - 1); pass++) {
-        bool back = pass >= DETOUR_GRID - 1;
-        int link = back ? 2 * DETOUR_GRID - 3 - pass : pass;
-        for (int line = 0; line < DETOUR_GRID; line++) {
-            int cell = link * stride + line * across;
-            float *to = &distance[back ? cell : cell + stride];
-            float through = distance[back ? cell + stride : cell] + d->crossing[axis][cell];
-            changed |= through + 1e-2f < *to;
-            *to = through < *to ? through : *to;
+    for (int pass = 0; pass < 2 * links; pass++) {
+        bool back = pass >= links;
+        for (int line = 0; line < lines; line++) {
+            int cell = (back ? 2 * links - 1 - pass : pass) * stride + line * across;
+            int from = back ? cell + stride : cell, to = back ? cell : cell + stride;
+            float through = distance[from] + d->crossing[axis][cell] + tolls[d->tight[from] > d->tight[to]];
+            changed |= through + 1e-2f < distance[to];
+            distance[to] = through < distance[to] ? through : distance[to];
         }
     }
     return changed;
@@ -66,22 +76,23 @@ static bool sweep(const detours *d, int axis, float *distance)
 
 const uint8_t *detours_from(detours *d, float x, float y)
 {
-    int column = cell_of(x, d->low[0], 1 / d->cell_size[0], DETOUR_GRID);
-    int row = cell_of(y, d->low[1], 1 / d->cell_size[1], DETOUR_GRID), source = row * DETOUR_GRID + column;
+    const grid *g = &d->cells;
+    int column = cell_along(g, 0, x), row = cell_along(g, 1, y), source = row * g->count[0] + column;
+    int cells = g->count[0] * g->count[1];
+    uint8_t *quarters = d->rows + source * cells;
     if (d->known[source])
-        return d->rows[source];
-    float distance[DETOUR_CELLS];
-    for (int cell = 0; cell < DETOUR_CELLS; cell++)
+        return quarters;
+    float distance[DETOUR_CELLS], out_of_tight = d->tight[source] ? 0 : OUT_OF_TIGHT_M;
+    for (int cell = 0; cell < cells; cell++)
         distance[cell] = cell == source ? 0 : INFINITY;
-    sweep(d, 0, distance);
-    for (int axis = 1; sweep(d, axis, distance); axis = !axis)
+    sweep(d, 0, out_of_tight, distance);
+    for (int axis = 1; sweep(d, axis, out_of_tight, distance); axis = !axis)
         continue;
-    for (int cell = 0; cell < DETOUR_CELLS; cell++) {
-        float straight = fabsf((float)(cell % DETOUR_GRID - column)) * d->cell_size[0] +
-                         fabsf((float)(cell / DETOUR_GRID - row)) * d->cell_size[1];
-        float quarters = (distance[cell] - straight) * (4 / d->speed) + 0.5f;
-        d->rows[source][cell] = quarters > 0 ? quarters < 255 ? (uint8_t)quarters : 255 : 0;
-    }
+    for (int j = 0, cell = 0; j < g->count[1]; j++)
+        for (int i = 0; i < g->count[0]; i++, cell++) {
+            float straight = fabsf((float)(i - column)) * g->size[0] + fabsf((float)(j - row)) * g->size[1];
+            quarters[cell] = (uint8_t)clamp((distance[cell] - straight) * (4 / d->speed) + 0.5f, 0, 255);
+        }
     d->known[source] = true;
-    return d->rows[source];
+    return quarters;
 }

@@ -3,20 +3,23 @@
 #ifndef TIERCEL_DETOURS_H
 #define TIERCEL_DETOURS_H
 
-#include "mission.h"
+#include "shared.h"
 
-enum { DETOUR_CELLS = DETOUR_GRID * DETOUR_GRID };
+enum { DETOUR_GRID = 48, DETOUR_CELLS = DETOUR_GRID * DETOUR_GRID, DETOUR_ROW = DETOUR_CELLS + 4 };
 
 typedef struct {
-    float low[2], cell_size[2], speed;
-    float crossing[2][DETOUR_CELLS]; /* the cost in metres of going on to the next cell in x, and in y */
+    grid cells;
+    float speed;
+    bool tight[DETOUR_CELLS];        /* too near a box to fly through */
+    float crossing[2][DETOUR_CELLS]; /* the cost in metres of the link to the next cell in x, and in y */
     bool known[DETOUR_CELLS];
-    uint8_t rows[DETOUR_CELLS][DETOUR_CELLS];
+    uint8_t rows[DETOUR_CELLS * DETOUR_ROW];
 } detours;
 
-void detours_init(detours *d, const mission_model *model);
+grid detour_grid(const mission_settings *s);
+void detours_draw(detours *d, const mission_settings *s, const mission_box *boxes, int box_count);
 
-/* The detour to each cell, in quarters of a step. */
+/* The detour to each cell, in quarters of a step. DETOUR_ROW bytes can be read. */
 const uint8_t *detours_from(detours *d, float x, float y);
 
 #endif

@@ -1,223 +1,317 @@
 #include "guide.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "detours.h"
-
 enum {
     SLOTS = GUIDE_MAX_WIDTH + MISSION_ACTIONS,
+    MAX_PARTICLES = GUIDE_MAX_SQUADS * SQUAD,
     PLACES = 8192, /* hash slots for telling sequences that end in the same place */
+    WIDTH_PER_CLAIM = 32,
     ANY_ACTION = -1,
 };
 
 typedef struct {
-    guide_outcome now;
-    const guide_targets *targets;
+    guide_vehicle vehicle;
+    const squad *fleeing;
+    const float *sightings; /* of each particle, so far */
     float cost, rank;
-    int first; /* its first free action, or -1 */
     uint8_t actions[MISSION_MAX_HORIZON];
 } sequence;
 
 typedef struct {
     float rank, cost;
-    int parent, action;
+    uint16_t parent, action;
 } candidate;
 
 struct guide {
     mission_model *model;
     const mission_kernels *kernels;
-    detours detours;
-    guide_constants constants;
-    guide_targets start_targets, committed_targets, targets[2][SLOTS];
-    sequence belief, root, beams[2][SLOTS];
+    mission_state states[MAX_PARTICLES];
+    int state_count, committed;
+    uint32_t seed;
+    float plan_costs[MISSION_ACTIONS];
+    /* The pass. Pairs are used in turn by even and odd steps. */
+    int width, step, size, branched, candidate_count;
+    crowd crowd;
+    squad_traits traits[GUIDE_MAX_SQUADS];
+    squad root_targets[GUIDE_MAX_SQUADS], rest[GUIDE_MAX_SQUADS], fleeing[2][SLOTS * GUIDE_MAX_SQUADS];
+    _Alignas(64) float root_sightings[MAX_PARTICLES];
+    float sightings[2][SLOTS * MAX_PARTICLES];
+    sequence root, beams[2][SLOTS];
     guide_outcome outcomes[SLOTS][MISSION_ACTIONS];
-    candidate candidates[SLOTS * MISSION_ACTIONS];
-    uint32_t taken[PLACES], round;
-    float clock, plan_costs[MISSION_ACTIONS];
-    int root_depth;
+    candidate candidates[2][SLOTS * MISSION_ACTIONS];
+    uint8_t claims[PLACES];
+    detours detours;
+    void *allocation;
 };
 
 guide *guide_create(mission_model *model, const mission_kernels *kernels)
 {
-    guide *g = calloc(1, sizeof *g);
-    if (!g)
+    /* Aligned by hand, since calloc leaves the many pages that a small hall never uses untouched. */
+    char *allocation = calloc(1, sizeof(guide) + _Alignof(guide));
+    if (!allocation)
         return NULL;
-    g->model = model, g->kernels = kernels;
-    detours_init(&g->detours, model);
+    guide *g = (guide *)(allocation + -(uintptr_t)allocation % _Alignof(guide));
+    g->allocation = allocation, g->model = model, g->kernels = kernels;
     return g;
 }
 
-void guide_destroy(guide *g) { free(g); }
+void guide_destroy(guide *g) { free(g ? g->allocation : NULL); }
 
 const float *guide_plan_costs(const guide *g) { return g->plan_costs; }
 
-void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t seed)
+void guide_read_map(guide *g)
 {
-    guide_constants *c = &g->constants;
-    guide_targets *t = &g->start_targets;
-    for (int i = 0; i < GUIDE_PARTICLES; i++) {
-        const mission_state *s = &states[i % count];
-        c->error_x[i] = s->x - s->believed_x, c->error_y[i] = s->y - s->believed_y;
-        c->pace[i] = s->pace;
-        c->seed[i] = seed + (uint32_t)i * 0x85ebca6bu;
-        t->x[i] = s->target_x, t->y[i] = s->target_y, t->arc[i] = s->arc;
-        t->heading_x[i] = s->heading_x, t->heading_y[i] = s->heading_y;
-    }
-    const mission_state *s = states;
-    c->sightings_left = s->sightings_left, c->fix_precision = s->fix_precision;
-    g->clock = s->clock;
-    g->belief = (sequence){
-        .now.vehicle = {s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance},
-        .targets = t,
-        .first = -1};
+    detours_draw(&g->detours, &g->model->settings, g->model->boxes, g->model->box_count);
 }
 
-/* Lists the ways to continue a sequence: with `only`, or with every action that is not far riskier than the
- * safest. */
-static int branch(guide *g, const sequence *from, int parent, int depth, int only, guide_targets *moved,
-                  candidate *out)
+void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t seed)
+{
+    g->state_count = count < MAX_PARTICLES ? count : MAX_PARTICLES;
+    memcpy(g->states, states, (size_t)g->state_count * sizeof *states);
+    g->seed = seed;
+}
+
+/* A stable radix sort of the first list, by the leading 24 bits of ranks that are not negative. */
+static const candidate *sorted(guide *g, int count)
+{
+    for (int pass = 0; pass < 3; pass++) {
+        const candidate *from = g->candidates[pass & 1];
+        uint16_t starts[257] = {0};
+        for (int i = 0; i < count; i++)
+            starts[1 + ((const uint8_t *)&from[i].rank)[pass + 1]]++;
+        for (int digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (int i = 0; i < count; i++)
+            g->candidates[~pass & 1][starts[((const uint8_t *)&from[i].rank)[pass + 1]]++] = from[i];
+    }
+    return g->candidates[1];
+}
+
+/* Those that flee come first. Neighbours share a squad, so that most squads are out of view or far from
+ * walls. */
+static void muster(guide *g, int squads)
+{
+    const grid *cells = &g->model->detour_cells;
+    int count = squads * SQUAD, fleeing = 0;
+    for (int i = 0; i < count; i++) {
+        const mission_state *s = &g->states[i % g->state_count];
+        int place = cell_along(cells, 0, s->target_x) / 4 * DETOUR_GRID + cell_along(cells, 1, s->target_y);
+        int kind = s->arc == MISSION_FLEES ? 0 : s->arc < 0 ? 1 : 2;
+        fleeing += kind == 0;
+        g->candidates[0][i] =
+            (candidate){.rank = (float)(kind * DETOUR_CELLS + place), .parent = (uint16_t)i};
+    }
+    const candidate *order = sorted(g, count);
+    float most_error = 0;
+    for (int i = 0; i < count; i++) {
+        const mission_state *s = &g->states[order[i].parent % g->state_count];
+        squad_traits *traits = &g->traits[i / SQUAD];
+        squad *t = &g->root_targets[i / SQUAD];
+        int lane = i % SQUAD;
+        traits->error_x[lane] = s->x - s->believed_x, traits->error_y[lane] = s->y - s->believed_y;
+        traits->pace[lane] = s->pace, traits->seed[lane] = g->seed + order[i].parent * 0x85ebca6bu;
+        t->x[lane] = s->target_x, t->y[lane] = s->target_y, t->arc[lane] = s->arc;
+        t->heading_x[lane] = s->heading_x, t->heading_y[lane] = s->heading_y;
+        most_error += (fabsf(traits->error_x[lane]) + fabsf(traits->error_y[lane])) / (float)count;
+        g->root_sightings[i] = 0;
+    }
+    g->crowd =
+        (crowd){g->traits, NULL, g->rest, squads, (fleeing + SQUAD - 1) / SQUAD, g->states->sightings_left,
+                most_error};
+}
+
+/* Steps count from the first free decision, so a committed action's is -1. */
+static int depth_of(const guide *g, int step) { return step + (g->committed >= 0); }
+
+/* Moves the targets that pay the vehicle no heed, once for all sequences. */
+static void move_the_rest(guide *g, int step)
+{
+    int first = g->crowd.fleeing_squads;
+    g->kernels->move_squads(g->model, g->traits + first, g->crowd.squads - first, depth_of(g, step),
+                            &g->root.vehicle, (step <= 0 ? g->root_targets : g->rest) + first,
+                            g->rest + first);
+}
+
+static squad *fleeing_after(guide *g, int step, int parent)
+{
+    return g->fleeing[step & 1] + parent * g->crowd.fleeing_squads;
+}
+
+/* Lists the ways to go on from beams[step][parent]: `only`, or each action not far riskier than the safest.
+ */
+static void branch(guide *g, int step, int parent, int only)
 {
     const float hopeless_cost = 30;
+    const sequence *from = &g->beams[step & 1][parent];
     guide_outcome *outcomes = g->outcomes[parent];
-    float weight = powf(DISCOUNT, (float)depth), least_risk = INFINITY;
-    int count = 0;
-    g->kernels->move_guide_targets(g->model, &g->constants, depth, &from->now.vehicle, from->targets, moved);
-    g->kernels->fly_each(g->model, &from->now.vehicle, g->constants.fix_precision, outcomes);
+    squad *moved = fleeing_after(g, step, parent);
+    float weight = powf(DISCOUNT, (float)depth_of(g, step)), least_risk = INFINITY;
+    g->kernels->move_squads(g->model, g->traits, g->crowd.fleeing_squads, depth_of(g, step), &from->vehicle,
+                            from->fleeing, moved);
+    g->kernels->fly_each(g->model, &from->vehicle, g->states->fix_precision, outcomes);
+    g->crowd.fleeing = moved;
     for (int action = 0; action < MISSION_ACTIONS; action++)
-        least_risk = fminf(least_risk, outcomes[action].risk_cost);
+        least_risk = outcomes[action].risk_cost < least_risk ? outcomes[action].risk_cost : least_risk;
     for (int action = 0; action < MISSION_ACTIONS; action++) {
         guide_outcome *outcome = &outcomes[action];
         if (only == ANY_ACTION ? outcome->risk_cost > least_risk + hopeless_cost : action != only)
             continue;
         const uint8_t *row = detours_from(&g->detours, outcome->vehicle.x, outcome->vehicle.y);
-        g->kernels->score(g->model, &g->constants, moved, from->now.sightings, row, outcome);
+        g->kernels->score(g->model, &g->crowd, from->sightings, row, outcome);
         float cost = from->cost + weight * (outcome->risk_cost + outcome->miss_cost);
-        float rank = fminf(cost + weight * outcome->cost_to_go, 1e30f); /* never NaN, so it can be sorted */
-        out[count++] = (candidate){rank, cost, parent, action};
+        float rank = -clamp(-cost - weight * outcome->cost_to_go, -1e30f, -1e-30f); /* NaN is the worst */
+        g->candidates[0][g->candidate_count++] = (candidate){rank, cost, (uint16_t)parent, (uint16_t)action};
     }
-    return count;
 }
 
-static void extend(const guide *g, const sequence *from, const candidate *c, int step,
-                   const guide_targets *moved, sequence *to)
+static void extend(guide *g, int step, const candidate *c, int slot)
 {
-    to->now = g->outcomes[c->parent][c->action];
-    to->targets = moved;
-    to->cost = c->cost, to->rank = c->rank;
-    to->first = step == 0 ? c->action : from->first;
-    memmove(to->actions, from->actions, sizeof to->actions);
+    const sequence *from = &g->beams[step & 1][c->parent];
+    sequence *to = &g->beams[~step & 1][slot];
+    float *sightings = g->sightings[step & 1] + slot * g->crowd.squads * SQUAD;
+    *to = *from;
+    to->vehicle = g->outcomes[c->parent][c->action].vehicle;
+    to->fleeing = g->crowd.fleeing = fleeing_after(g, step, c->parent);
+    to->sightings = sightings, to->cost = c->cost, to->rank = c->rank;
     if (step >= 0)
         to->actions[step] = (uint8_t)c->action;
+    g->kernels->tally(g->model, &g->crowd, from->sightings, &to->vehicle, sightings);
 }
 
-static float cost_of(guide *g, const uint8_t *actions)
+/* Sets `root` to the end of the committed action, or to the present. */
+static void find_root(guide *g)
 {
-    sequence flown = g->root;
-    for (int step = 0; step < g->model->settings.horizon; step++) {
-        candidate next;
-        branch(g, &flown, 0, g->root_depth + step, actions[step], g->targets[0], &next);
-        extend(g, &flown, &next, step, g->targets[0], &flown);
-    }
-    return flown.rank;
+    const mission_state *s = g->states;
+    g->root = (sequence){{s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance},
+                         g->root_targets,
+                         g->root_sightings,
+                         0,
+                         0,
+                         {0}};
+    if (g->committed < 0)
+        return;
+    g->beams[1][0] = g->root, g->candidate_count = 0;
+    move_the_rest(g, -1);
+    branch(g, -1, 0, g->committed);
+    extend(g, -1, g->candidates[0], 0);
+    for (int i = 0; i < g->crowd.squads; i++)
+        g->root_targets[i] = i < g->crowd.fleeing_squads ? g->beams[0][0].fleeing[i] : g->rest[i];
+    memcpy(g->root_sightings, g->beams[0][0].sightings, sizeof(float) * SQUAD * (size_t)g->crowd.squads);
+    g->root.vehicle = g->beams[0][0].vehicle;
 }
 
-static void offer(guide *g, const uint8_t *actions, float cost)
+static uint32_t planned(const mission_model *model, int plan, int step)
+{
+    return step < MISSION_MAX_HORIZON ? model->plans[step] >> 4 * plan & 15 : HOVER;
+}
+
+static void offer(guide *g, const sequence *plan)
 {
     mission_model *model = g->model;
-    if (!(cost < g->plan_costs[actions[0]]))
+    int first = plan->actions[0];
+    if (!(plan->rank < g->plan_costs[first]))
         return;
-    g->plan_costs[actions[0]] = cost;
-    memmove(model->plans[actions[0]], actions, MISSION_MAX_HORIZON);
-    if (cost < g->plan_costs[model->best_plan])
-        model->best_plan = actions[0];
+    g->plan_costs[first] = plan->rank;
+    for (int step = 0; step < model->settings.horizon; step++)
+        model->plans[step] ^= (planned(model, first, step) ^ plan->actions[step]) << 4 * first;
+    memcpy(model->detours_after[first], detours_from(&g->detours, plan->vehicle.x, plan->vehicle.y),
+           DETOUR_ROW);
+    if (plan->rank < g->plan_costs[model->best_plan])
+        model->best_plan = first;
+}
+
+static void score_plans(guide *g)
+{
+    int horizon = g->model->settings.horizon;
+    for (int first = 0; first < MISSION_ACTIONS; first++)
+        g->beams[0][first] = g->root, g->plan_costs[first] = INFINITY;
+    for (int step = 0; step < horizon; step++) {
+        move_the_rest(g, step);
+        for (int first = 0; first < MISSION_ACTIONS; first++) {
+            g->candidate_count = 0;
+            branch(g, step, first, step ? (int)planned(g->model, first, step) : first);
+            extend(g, step, g->candidates[0], first);
+        }
+    }
+    for (int first = 0; first < MISSION_ACTIONS; first++)
+        offer(g, &g->beams[horizon & 1][first]);
 }
 
 void guide_aim(guide *g, int committed)
 {
     mission_model *model = g->model;
-    g->root = g->belief;
-    g->root_depth = committed >= 0;
-    if (committed >= 0) {
-        candidate next;
-        branch(g, &g->belief, 0, 0, committed, &g->committed_targets, &next);
-        extend(g, &g->belief, &next, -1, &g->committed_targets, &g->root);
-    }
+    g->committed = committed;
     /* Plans that began a step earlier give way to the tail of the one that was flown. */
-    float start = g->clock + (float)g->root_depth;
-    if (start != model->plans_start) {
-        uint8_t tail[MISSION_MAX_HORIZON] = {HOVER};
-        memcpy(tail, model->plans[committed >= 0 ? committed : model->best_plan] + 1, sizeof tail - 1);
-        for (int action = 0; action < MISSION_ACTIONS; action++)
-            memcpy(model->plans[action], tail, sizeof tail);
-        model->plans_start = start;
+    if (model->plans_start < depth_of(g, 0)) {
+        int flown = committed >= 0 ? committed : model->best_plan;
+        for (int step = 0; step < MISSION_MAX_HORIZON; step++)
+            model->plans[step] = planned(model, flown, step + 1) * 0x1111111u;
     }
-    for (int action = 0; action < MISSION_ACTIONS; action++)
-        g->plan_costs[action] = INFINITY;
-    for (int action = 0; action < MISSION_ACTIONS; action++) {
-        model->plans[action][0] = (uint8_t)action;
-        offer(g, model->plans[action], cost_of(g, model->plans[action]));
-    }
+    model->plans_start = depth_of(g, 0);
 }
 
-static int by_rank(const void *left, const void *right)
+void guide_begin(guide *g, int width, int squads)
 {
-    const candidate *a = left, *b = right;
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-    return (a->parent - b->parent) * MISSION_ACTIONS + a->action - b->action;
+    muster(g, squads);
+    find_root(g);
+    score_plans(g);
+    g->width = width, g->size = 1, g->beams[0][0] = g->root;
+    g->step = g->branched = g->candidate_count = 0;
 }
 
 static uint32_t lattice(float offset, float spacing)
 {
-    return (uint32_t)fminf(fmaxf(offset / spacing + 512.5f, 0), 1023);
+    return (uint32_t)clamp(offset / spacing + 512.5f, 0, 1023);
 }
 
-/* True for the first sequence of this round that would come to rest at this point of the action lattice. */
+/* True for the first few sequences of a step that would come to rest at this point of the action lattice. */
 static bool claim_place(guide *g, const guide_vehicle *v)
 {
     const mission_settings *s = &g->model->settings;
-    const guide_vehicle *root = &g->root.now.vehicle;
+    const guide_vehicle *root = &g->root.vehicle;
     float dx = v->x - root->x + s->travel_carry * (v->velocity_x - root->velocity_x);
     float dy = v->y - root->y + s->travel_carry * (v->velocity_y - root->velocity_y);
     uint32_t place = lattice(dx * s->forward_x + dy * s->forward_y, s->speed) +
                      lattice(dy * s->forward_x - dx * s->forward_y, s->speed) * 29 +
                      lattice(v->z - root->z, s->climb) * 853;
-    bool is_free = g->taken[place % PLACES] != g->round;
-    g->taken[place % PLACES] = g->round;
-    return is_free;
+    bool has_room = g->claims[place % PLACES] <= g->width / WIDTH_PER_CLAIM;
+    g->claims[place % PLACES] += has_room;
+    return has_room;
 }
 
-bool guide_improve(guide *g, int width, double deadline_s)
+/* Few sequences for each place keeps the beam spread out; each first action keeps its best too. */
+static void prune(guide *g)
 {
-    const sequence *beam = &g->root;
-    int size = 1;
-    for (int step = 0; step < g->model->settings.horizon; step++) {
-        guide_targets *moved = g->targets[step & 1];
-        sequence *next = g->beams[step & 1];
-        int count = 0, kept = 0;
-        for (int i = 0; i < size; i++) {
-            if (i % 16 == 0 && abt_clock_s() > deadline_s)
-                return false;
-            count +=
-                branch(g, &beam[i], i, g->root_depth + step, ANY_ACTION, &moved[i], g->candidates + count);
-        }
-        qsort(g->candidates, (size_t)count, sizeof *g->candidates, by_rank);
-        /* One sequence for each place keeps the beam spread out; each first action keeps its best too. */
-        uint32_t firsts = 0;
-        g->round++;
-        for (const candidate *c = g->candidates; c < g->candidates + count; c++) {
-            int first = step == 0 ? c->action : beam[c->parent].first;
-            bool has_place = kept < width && claim_place(g, &g->outcomes[c->parent][c->action].vehicle);
-            if (!has_place && firsts >> first & 1)
-                continue;
-            firsts |= 1u << first;
-            extend(g, &beam[c->parent], c, step, &moved[c->parent], &next[kept++]);
-        }
-        beam = next, size = kept;
+    const candidate *order = sorted(g, g->candidate_count);
+    uint32_t firsts = 0;
+    int kept = 0;
+    memset(g->claims, 0, sizeof g->claims);
+    for (const candidate *c = order; c < order + g->candidate_count; c++) {
+        int first = g->step ? g->beams[g->step & 1][c->parent].actions[0] : c->action;
+        bool has_place = kept < g->width && claim_place(g, &g->outcomes[c->parent][c->action].vehicle);
+        if (!has_place && firsts >> first & 1)
+            continue;
+        firsts |= 1u << first;
+        extend(g, g->step, c, kept++);
     }
-    for (int i = 0; i < size; i++)
-        offer(g, beam[i].actions, beam[i].rank);
+    g->size = kept, g->step++;
+    g->branched = g->candidate_count = 0;
+}
+
+bool guide_continue(guide *g, double deadline_s)
+{
+    while (g->step < g->model->settings.horizon) {
+        if (g->branched % 4 == 0 && abt_clock_s() > deadline_s)
+            return false;
+        if (!g->branched)
+            move_the_rest(g, g->step);
+        branch(g, g->step, g->branched++, ANY_ACTION);
+        if (g->branched == g->size)
+            prune(g);
+    }
+    for (int i = 0; i < g->size; i++)
+        offer(g, &g->beams[g->step & 1][i]);
     return true;
 }

@@ -3,7 +3,9 @@
 #ifndef TIERCEL_GUIDE_H
 #define TIERCEL_GUIDE_H
 
-#include "mission.h"
+#include "kernels.h"
+
+enum { GUIDE_MAX_WIDTH = 256, GUIDE_MAX_SQUADS = 32 };
 
 typedef struct guide guide;
 
@@ -11,13 +13,18 @@ typedef struct guide guide;
 guide *guide_create(mission_model *model, const mission_kernels *kernels);
 void guide_destroy(guide *g);
 
+/* After either of these, aim again. */
+void guide_read_map(guide *g);
 void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t seed);
 
-/* Makes the plans start now, or after `committed` if that is not -1, and scores them afresh. */
+/* Makes the plans start now, or after `committed` if that is not -1. */
 void guide_aim(guide *g, int committed);
 
-/* Replaces the plans that a beam of this width can beat. False if `deadline_s` cut it short. */
-bool guide_improve(guide *g, int width, double deadline_s);
+/* Begins a pass: scores the plans against `squads` of particles, and sets up a beam of this width. */
+void guide_begin(guide *g, int width, int squads);
+
+/* Carries the pass on, and at its end replaces the plans that it beats. False if `deadline_s` came first. */
+bool guide_continue(guide *g, double deadline_s);
 
 const float *guide_plan_costs(const guide *g);
 

@@ -1,5 +1,5 @@
 /* The kernels in AVX2. Nothing here runs unless the CPU has it. */
-#include "mission.h"
+#include "kernels.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -12,7 +12,7 @@
 
 #define LANES_AVX2
 #define KERNELS mission_kernels_avx2
-#include "kernels.h"
+#include "kernels_body.h"
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -1,3 +1,3 @@
 /* The kernels in the vectors that every CPU of the architecture has: SSE2 or NEON. */
 #define KERNELS mission_kernels_base
-#include "kernels.h"
+#include "kernels_body.h"

@@ -5,10 +5,15 @@
 
 #include "guide.h"
 
-enum { UNAIMED = -2, FIRST_WIDTH = 8, EPISODES_PER_WIDTH = 256, KEPT_EPISODES = 8192 };
-static const double GUIDE_SHARE = 0.5;    /* of a time budget, at most */
+enum { UNAIMED = -2, KEPT_EPISODES = 8192 };
+static const float GUIDE_SHARE = 0.45f; /* of a time budget, at most */
+/* The guide's effort is its width times its squads of particles. More than the most has bought nothing. */
+static const float FIRST_EFFORT = 24, REVISION_EFFORT = 256;
+static const float MOST_EFFORT_ON_ROUTE = 1200, MOST_EFFORT = 2400;
+static const float EPISODES_PER_EFFORT = 12;
+static const float WIDTH_PER_SQUAD = 1.5f;
 static const float RISK_TOLERANCE = 2.0f; /* a root action may cost this much more risk than the safest */
-static const float RETURN_SPREAD = 5.0f;
+static const float RETURN_SPREAD = 5;
 static const float MATCH_POSITION_M = 0.1f, MATCH_OFFSET_M = 0.15f;
 
 struct mission {
@@ -17,18 +22,25 @@ struct mission {
     guide *guide;
     abt *solver;
     bool has_belief;
-    int aimed_at, width_done;
-    double width_cost_s; /* of the guide's last pass, for each unit of width */
+    int aimed_at;
+    float effort_done, effort_begun; /* of the guide's last pass, and of one that is under way */
+    double pass_s, effort_cost_s;    /* spent on that pass, and on each unit of the last */
+    guide_vehicle vehicle;
+    float fix_precision, most_effort;
     uint32_t seed;
     float risk_costs[MISSION_ACTIONS];
 };
 
-static const mission_kernels *best_kernels(void)
+static const mission_kernels *best_kernels(int max_lanes)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
+    if (max_lanes >= 16 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+        return &mission_kernels_avx512;
+    if (max_lanes >= 8 && __builtin_cpu_supports("avx2"))
         return &mission_kernels_avx2;
 #endif
+    (void)max_lanes;
     return &mission_kernels_base;
 }
 
@@ -46,22 +58,21 @@ static bool matches(const void *seen, const uint32_t *words)
            near(s.target_x - s.x - real->offset_x, s.target_y - s.y - real->offset_y, MATCH_OFFSET_M);
 }
 
-mission *mission_create(const mission_settings *settings, const mission_box *boxes, int box_count,
-                        const mission_landmark *landmarks, int landmark_count, const mission_point *route,
-                        int route_count, int max_episodes, uint32_t seed)
+mission *mission_create(const mission_settings *settings, const mission_waypoint *route, int route_count,
+                        int max_episodes, int max_lanes, uint32_t seed)
 {
     mission *m = calloc(1, sizeof *m);
     if (!m)
         return NULL;
-    m->kernels = best_kernels();
+    m->kernels = best_kernels(max_lanes);
     m->seed = seed;
     abt_problem problem = {&m->model,   m->kernels->step, matches,      MISSION_ACTIONS,
                            STATE_WORDS, DISCOUNT,         RETURN_SPREAD};
     abt_capacity capacity = {
         .episodes = max_episodes, .nodes = max_episodes / 4, .particles = MISSION_PARTICLES};
-    if (model_init(&m->model, settings, boxes, box_count, landmarks, landmark_count, route, route_count) &&
+    if (model_init(&m->model, settings, route, route_count) &&
         (m->guide = guide_create(&m->model, m->kernels)) &&
-        (m->solver = abt_create(&problem, capacity, seed)))
+        (m->solver = abt_create(&problem, capacity, seed)) && mission_set_map(m, NULL, 0, NULL, 0))
         return m;
     mission_destroy(m);
     return NULL;
@@ -77,6 +88,15 @@ void mission_destroy(mission *m)
     free(m);
 }
 
+/* The first step is judged here, against the exact boxes, whatever the search goes on to find. */
+static void weigh_risks(mission *m)
+{
+    guide_outcome outcomes[MISSION_ACTIONS];
+    m->kernels->fly_each(&m->model, &m->vehicle, m->fix_precision, outcomes);
+    for (int action = 0; action < MISSION_ACTIONS; action++)
+        m->risk_costs[action] = outcomes[action].risk_cost;
+}
+
 bool mission_set_belief(mission *m, const mission_state *states, int count)
 {
     if (!abt_set_belief(m->solver, (const uint32_t *)states, count))
@@ -87,11 +107,14 @@ bool mission_set_belief(mission *m, const mission_state *states, int count)
     m->aimed_at = UNAIMED;
 
     const mission_state *s = states;
-    guide_vehicle vehicle = {s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance};
-    guide_outcome outcomes[MISSION_ACTIONS];
-    m->kernels->fly_each(&m->model, &vehicle, s->fix_precision, outcomes);
-    for (int action = 0; action < MISSION_ACTIONS; action++)
-        m->risk_costs[action] = outcomes[action].risk_cost;
+    m->vehicle =
+        (guide_vehicle){s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance};
+    m->fix_precision = s->fix_precision;
+    int on_route = 0;
+    for (int i = 0; i < count; i++)
+        on_route += states[i].arc >= 0;
+    m->most_effort = 2 * on_route > count ? MOST_EFFORT_ON_ROUTE : MOST_EFFORT;
+    weigh_risks(m);
     return true;
 }
 
@@ -106,18 +129,45 @@ static uint32_t safe_actions(const mission *m)
     return safe;
 }
 
-/* A narrow beam first, so that there are plans whatever happens; then as wide a one as the share allows. */
-static void run_guide(mission *m, int64_t episodes, double deadline_s)
+static void begin_pass(mission *m, float effort)
 {
-    double limit = fmin((double)(episodes / EPISODES_PER_WIDTH), GUIDE_MAX_WIDTH);
+    int squads = (int)clamp(sqrtf(effort / WIDTH_PER_SQUAD), 4, GUIDE_MAX_SQUADS);
+    guide_begin(m->guide, (int)clamp(effort / (float)squads, 1, GUIDE_MAX_WIDTH), squads);
+    m->effort_begun = effort, m->pass_s = 0;
+}
+
+/* A slight pass first, so that there are plans whatever happens; then the greatest that the time allows.
+ * A later call for the same decision finishes that pass, or begins a greater one. */
+static void run_guide(mission *m, float most_effort, double deadline_s)
+{
+    bool called_again = m->effort_done > 0;
     for (;;) {
-        double began_s = abt_clock_s(), fits = (deadline_s - began_s) / (m->width_cost_s + 1e-9);
-        int width = m->width_done ? (int)fmin(limit, fmax(0.9 * fits, 0)) : FIRST_WIDTH;
-        if (2 * width < 3 * m->width_done || !guide_improve(m->guide, width, deadline_s))
+        double began_s = abt_clock_s();
+        if (!m->effort_begun) {
+            float fits =
+                clamp((float)(0.9 * (deadline_s - began_s) / (m->effort_cost_s + 1e-9)), 0, MOST_EFFORT);
+            float effort = fminf(called_again ? fmaxf(fits, 4 * m->effort_done) : fits, most_effort);
+            if (m->effort_done && (effort < 2 * m->effort_done || began_s > deadline_s))
+                return;
+            begin_pass(m, m->effort_done ? effort : FIRST_EFFORT);
+        }
+        bool finished = guide_continue(m->guide, m->effort_done ? deadline_s : INFINITY);
+        m->pass_s += abt_clock_s() - began_s;
+        if (!finished)
             return;
-        m->width_done = width;
-        m->width_cost_s = (abt_clock_s() - began_s) / width;
+        /* The first pass is mostly overheads, so it says little about the cost of others. */
+        if (m->effort_done || !m->effort_cost_s)
+            m->effort_cost_s = m->pass_s / m->effort_begun;
+        else
+            m->effort_cost_s = fmin(m->effort_cost_s, m->pass_s / m->effort_begun);
+        m->effort_done = m->effort_begun, m->effort_begun = 0;
     }
+}
+
+static void aim(mission *m, int committed)
+{
+    guide_aim(m->guide, m->aimed_at = committed);
+    m->effort_done = m->effort_begun = 0;
 }
 
 void mission_search(mission *m, int committed, int64_t episodes, double budget_s)
@@ -128,12 +178,34 @@ void mission_search(mission *m, int committed, int64_t episodes, double budget_s
     if (m->aimed_at != committed) {
         if (committed >= 0 || m->aimed_at >= 0)
             mission_forget(m); /* its episodes flew plans that began at another step */
-        guide_aim(m->guide, committed);
-        m->aimed_at = committed;
-        m->width_done = 0;
+        aim(m, committed);
     }
-    run_guide(m, episodes, began_s + GUIDE_SHARE * budget_s);
+    run_guide(m, fminf((float)episodes / EPISODES_PER_EFFORT, m->most_effort),
+              began_s + GUIDE_SHARE * budget_s);
     abt_search(m->solver, committed >= 0 ? 1u << committed : safe_actions(m), episodes, began_s + budget_s);
+}
+
+static bool always(const void *change, const uint32_t *trace) { return (void)change, (void)trace, true; }
+
+bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const mission_landmark *landmarks,
+                     int landmark_count)
+{
+    uint32_t changed[ABT_TRACE_WORDS] = {0};
+    if (!model_set_map(&m->model, boxes, box_count, landmarks, landmark_count, changed))
+        return false;
+    guide_read_map(m->guide);
+    if (!m->has_belief) {
+        mission_forget(m);
+        return true;
+    }
+    weigh_risks(m);
+    if (!changed[TRACE_AIR])
+        return true;
+    /* New plans first, or the replays would fly the old ones into a new box. */
+    aim(m, m->aimed_at == UNAIMED ? -1 : m->aimed_at);
+    run_guide(m, REVISION_EFFORT, INFINITY);
+    abt_revise(m->solver, m->model.settings.indexed ? atlas_traces_meet : always, changed);
+    return true;
 }
 
 void mission_advance(mission *m, int action, const mission_outcome *outcome)
@@ -142,16 +214,18 @@ void mission_advance(mission *m, int action, const mission_outcome *outcome)
     abt_advance(m->solver, action, outcome, KEPT_EPISODES, m->aimed_at == action);
     if (action >= 0 && action < MISSION_ACTIONS && m->aimed_at < 0)
         m->model.best_plan = action; /* so that the next plans grow from its tail */
+    m->model.plans_start = m->model.plans_start > 0 ? 0 : -1;
     m->has_belief = false;
 }
 
-void mission_forget(mission *m) { abt_forget(m->solver, INT32_MAX); }
+void mission_forget(mission *m) { abt_forget(m->solver); }
 
 mission_report mission_read(const mission *m)
 {
     abt_report tree = abt_read(m->solver);
     mission_report report = {.episodes_run = tree.episodes_run,
                              .steps_run = tree.steps_run,
+                             .episodes_revised = tree.episodes_revised,
                              .episodes_stored = tree.episodes_stored,
                              .nodes_used = tree.nodes_used,
                              .lanes = m->kernels->lanes};
@@ -169,6 +243,8 @@ mission_report mission_read(const mission *m)
 static int load_batch(abt_batch *batch, const mission_state *states, int available)
 {
     int count = available < ABT_BATCH ? available : ABT_BATCH;
+    memset(batch->running, 0xff, sizeof batch->running);
+    memset(batch->trace, 0, sizeof batch->trace);
     for (int lane = 0; lane < ABT_BATCH; lane++)
         for (int word = 0; word < STATE_WORDS; word++)
             memcpy(&batch->state[word][lane],
@@ -193,7 +269,7 @@ void mission_in_view(const mission *m, const mission_state *states, int count, b
     abt_batch batch;
     for (int first = 0, loaded; first < count; first += loaded) {
         loaded = load_batch(&batch, states + first, count - first);
-        m->kernels->look(&m->model, &batch);
+        m->kernels->look(&m->model, &batch, m->model.boxes, m->model.box_count);
         for (int lane = 0; lane < loaded; lane++)
             in_view[first + lane] = batch.observation[lane];
     }

@@ -1,97 +1,123 @@
-/* Copies the arena and indexes its boxes. */
-#include <math.h>
+#include "model.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "mission.h"
+enum { MAX_WAYPOINTS = 1 << 20 };
 
-enum { MAX_ITEMS = 1 << 20 };
-
-static void *copy(const void *items, int count, size_t size)
-{
-    if (count < 0 || count > MAX_ITEMS)
-        return NULL;
-    void *result = calloc((size_t)count + 1, size); /* one spare, so that index 0 always exists */
-    return result && count ? memcpy(result, items, (size_t)count * size) : result;
-}
-
-static void index_boxes(const mission_model *model, box_grid *grid, float reach)
-{
-    const mission_settings *s = &model->settings;
-    *grid = (box_grid){.low_x = s->low[0],
-                       .low_y = s->low[1],
-                       .cells_per_x = GRID / (s->high[0] - s->low[0]),
-                       .cells_per_y = GRID / (s->high[1] - s->low[1])};
-    for (int i = 0; i < model->box_count; i++) {
-        const mission_box *box = &model->boxes[i];
-        int x0 = cell_of(box->x - box->half_x - reach, grid->low_x, grid->cells_per_x, GRID);
-        int x1 = cell_of(box->x + box->half_x + reach, grid->low_x, grid->cells_per_x, GRID);
-        int y0 = cell_of(box->y - box->half_y - reach, grid->low_y, grid->cells_per_y, GRID);
-        int y1 = cell_of(box->y + box->half_y + reach, grid->low_y, grid->cells_per_y, GRID);
-        for (int y = y0; y <= y1; y++)
-            for (int x = x0; x <= x1; x++)
-                grid->groups[y * GRID + x] |= 1u << i / model->group_size;
-    }
-}
-
-static int order(float a, float b)
-{
-    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
-}
-static int by_x(const void *a, const void *b)
-{
-    return order(((const mission_box *)a)->x, ((const mission_box *)b)->x);
-}
-static int by_y(const void *a, const void *b)
-{
-    return order(((const mission_box *)a)->y, ((const mission_box *)b)->y);
-}
-
-/* Sorts the boxes into strips, so that each run of `group_size` is a compact patch of floor. */
-static void group_boxes(mission_model *model)
-{
-    model->group_size = model->box_count ? (model->box_count + GROUPS - 1) / GROUPS : 1;
-    int strip = 5 * model->group_size;
-    qsort(model->boxes, (size_t)model->box_count, sizeof(mission_box), by_x);
-    for (int first = 0; first < model->box_count; first += strip) {
-        int count = model->box_count - first < strip ? model->box_count - first : strip;
-        qsort(model->boxes + first, (size_t)count, sizeof(mission_box), by_y);
-    }
-}
-
-bool model_init(mission_model *model, const mission_settings *s, const mission_box *boxes, int box_count,
-                const mission_landmark *landmarks, int landmark_count, const mission_point *route,
+bool model_init(mission_model *model, const mission_settings *s, const mission_waypoint *route,
                 int route_count)
 {
-    memset(model, 0, sizeof *model);
-    model->settings = *s;
-    model->boxes = copy(boxes, model->box_count = box_count, sizeof *boxes);
-    model->landmarks = copy(landmarks, model->landmark_count = landmark_count, sizeof *landmarks);
-    model->route = copy(route, route_count, sizeof *route);
-    model->route_count = route_count ? route_count : 1;
-    if (!(model->boxes && model->landmarks && model->route && s->horizon >= 2 &&
-          s->horizon <= MISSION_MAX_HORIZON))
+    if (route_count < 0 || route_count > MAX_WAYPOINTS || s->horizon < 2 || s->horizon > MISSION_MAX_HORIZON)
         return false;
-
-    model->landmarks_low_z = INFINITY, model->landmarks_high_z = -INFINITY;
-    for (int i = 0; i < landmark_count; i++) {
-        float reach = s->landmark_range * s->landmark_vertical;
-        model->landmarks_low_z = fminf(model->landmarks_low_z, landmarks[i].z - reach);
-        model->landmarks_high_z = fmaxf(model->landmarks_high_z, landmarks[i].z + reach);
-    }
-    /* Beyond this gap a box adds no risk worth counting, unless the vehicle is all but lost. */
-    const float risk_reach = 0.8f;
-    float move_reach = s->clearance + 1.25f * s->speed + risk_reach;
-    float sight_reach = s->speed + s->high[2] * hypotf(s->footprint_ahead, s->footprint_aside);
-    group_boxes(model);
-    index_boxes(model, &model->near_vehicle, fmaxf(move_reach, sight_reach));
-    index_boxes(model, &model->near_target, s->target_clearance + s->top_pace * (1 + s->speed_spread));
-    return true;
+    model->settings = *s;
+    model->route_count = route_count ? route_count : 1;
+    model->route = calloc((size_t)model->route_count, sizeof *route);
+    if (model->route && route_count)
+        memcpy(model->route, route, (size_t)route_count * sizeof *route);
+    model->sieve.cells = grid_over(s, 0, SIEVE_CELLS);
+    model->detour_cells = detour_grid(s);
+    return model->route && atlas_init(&model->atlas, s);
 }
 
 void model_free(mission_model *model)
 {
-    free(model->boxes);
-    free(model->landmarks);
+    atlas_free(&model->atlas);
     free(model->route);
+}
+
+/* Total orders, so that the map does not depend on how it was listed. */
+static int order_boxes(const void *left, const void *right)
+{
+    const mission_box *a = left, *b = right;
+    float top_a = clamp(a->top, 0, INFINITY), top_b = clamp(b->top, 0, INFINITY);
+    return top_a != top_b ? top_a > top_b ? -1 : 1 : memcmp(a, b, sizeof *a);
+}
+
+static int order_landmarks(const void *a, const void *b) { return memcmp(a, b, sizeof(mission_landmark)); }
+
+static void trace_box(const mission_model *model, const void *box, uint32_t *trace)
+{
+    atlas_trace_box(&model->atlas, &model->settings, box, trace);
+}
+
+static void trace_landmark(const mission_model *model, const void *tag, uint32_t *trace)
+{
+    atlas_trace_landmark(&model->atlas, &model->settings, tag, trace);
+}
+
+typedef struct {
+    size_t size;
+    int (*order)(const void *, const void *);
+    void (*trace)(const mission_model *, const void *, uint32_t *);
+} item_kind;
+
+/* Replaces a sorted list, and traces each item that is in only the old or only the new one. */
+static void replace(const mission_model *model, item_kind kind, void *held, int *held_count,
+                    const void *items, int count, uint32_t *changed)
+{
+    union {
+        mission_box boxes[MISSION_MAX_BOXES];
+        mission_landmark landmarks[MISSION_MAX_BOXES];
+    } before;
+    const char *old = memcpy(&before, held, (size_t)*held_count * kind.size), *now = held;
+    const char *old_end = old + (size_t)*held_count * kind.size, *now_end = now + (size_t)count * kind.size;
+    if (count)
+        qsort(memcpy(held, items, (size_t)count * kind.size), (size_t)count, kind.size, kind.order);
+    *held_count = count;
+    while (old < old_end || now < now_end) {
+        int order = old == old_end ? 1 : now == now_end ? -1 : kind.order(old, now);
+        if (order)
+            kind.trace(model, order < 0 ? old : now, changed);
+        old += order <= 0 ? kind.size : 0, now += order >= 0 ? kind.size : 0;
+    }
+}
+
+static void fill_sieve(box_sieve *sieve, const mission_box *boxes, int count)
+{
+    memset(sieve->begun, 0, sizeof sieve->begun);
+    memset(sieve->unended, 0, sizeof sieve->unended);
+    for (int i = 0; i < count; i++) {
+        cell_span span = cells_under(&sieve->cells, &boxes[i], 0);
+        for (int axis = 0; axis < 2; axis++)
+            for (int cell = 0; cell < SIEVE_CELLS; cell++) {
+                sieve->begun[axis][cell][i / 64] |= (uint64_t)(span.first[axis] <= cell) << i % 64;
+                sieve->unended[axis][cell][i / 64] |= (uint64_t)(span.last[axis] >= cell) << i % 64;
+            }
+    }
+}
+
+bool model_set_map(mission_model *model, const mission_box *boxes, int box_count,
+                   const mission_landmark *landmarks, int landmark_count, uint32_t *changed)
+{
+    if (box_count < 0 || box_count > MISSION_MAX_BOXES || landmark_count < 0 ||
+        landmark_count > MISSION_MAX_BOXES)
+        return false;
+    replace(model, (item_kind){sizeof *boxes, order_boxes, trace_box}, model->boxes, &model->box_count, boxes,
+            box_count, changed);
+    replace(model, (item_kind){sizeof *landmarks, order_landmarks, trace_landmark}, model->landmarks,
+            &model->landmark_count, landmarks, landmark_count, changed);
+    fill_sieve(&model->sieve, model->boxes, box_count);
+    atlas_draw(&model->atlas, &model->settings, model->boxes, box_count, model->landmarks, landmark_count);
+    return true;
+}
+
+int model_boxes_in(const mission_model *model, const mission_box *area, int most, mission_box *found)
+{
+    const box_sieve *sieve = &model->sieve;
+    cell_span span = cells_under(&sieve->cells, area, 0);
+    int count = 0;
+    for (int word = 0; 64 * word < model->box_count; word++) {
+        uint64_t near = sieve->begun[0][span.last[0]][word] & sieve->unended[0][span.first[0]][word] &
+                        sieve->begun[1][span.last[1]][word] & sieve->unended[1][span.first[1]][word];
+        for (; near; near &= near - 1) {
+            const mission_box *box = &model->boxes[64 * word + __builtin_ctzll(near)];
+            if (count == most || box->top < area->top)
+                return count;
+            found[count] = *box;
+            count += (fabsf(box->x - area->x) <= box->half_x + area->half_x) &
+                     (fabsf(box->y - area->y) <= box->half_y + area->half_y);
+        }
+    }
+    return count;
 }

@@ -11,20 +11,26 @@
 #include <stdint.h>
 
 enum {
-    ABT_BATCH = 64, /* episodes that run side by side */
+    ABT_BATCH = 128, /* episodes that run side by side */
+    ABT_MAX_EPISODES = 1 << 20,
+    ABT_MAX_RETURN = 16000, /* returns are clipped to this size */
     ABT_MAX_ACTIONS = 16,
-    ABT_MAX_WORDS = 24,
+    ABT_MAX_WORDS = 20,
+    ABT_TRACE_WORDS = 2,
     ABT_MAX_STEPS = 256,
     ABT_OWN_POLICY = -1,
 };
 
 /* One column per episode. Word 0 of a state is its random seed, so a state and its actions replay exactly. */
 typedef struct {
-    _Alignas(32) uint32_t state[ABT_MAX_WORDS][ABT_BATCH];
+    _Alignas(64) uint32_t state[ABT_MAX_WORDS][ABT_BATCH];
     int32_t running[ABT_BATCH];     /* -1 or 0; a step clears it when the episode ends */
     int32_t action[ABT_BATCH];      /* in: an action or ABT_OWN_POLICY; out: the action taken */
     int32_t observation[ABT_BATCH]; /* 0 to 255; equal codes share a node */
     float reward[ABT_BATCH]; /* 0 if not running; an episode that is cut short includes its leaf value */
+    /* The index: a step sets bits, of the problem's choosing, for the parts of the model that it read. */
+    uint32_t trace[ABT_TRACE_WORDS][ABT_BATCH];
+    int depth; /* steps since the root */
 } abt_batch;
 
 typedef struct {
@@ -44,7 +50,7 @@ typedef struct {
 typedef struct {
     double value[ABT_MAX_ACTIONS]; /* mean return at the root; 0 without visits */
     uint32_t visits[ABT_MAX_ACTIONS];
-    uint64_t episodes_run, steps_run;
+    uint64_t episodes_run, steps_run, episodes_revised;
     uint32_t episodes_stored, nodes_used;
 } abt_report;
 
@@ -66,9 +72,11 @@ void abt_search(abt *solver, uint32_t allowed, int64_t episodes, double deadline
  * match `seen`. Those that explored at the new root are kept only with `explorers`. */
 void abt_advance(abt *solver, int action, const void *seen, int keep, bool explorers);
 
-/* Takes the `count` oldest episodes out of the values. */
-void abt_forget(abt *solver, int count);
+/* Call it when the model has changed. Each episode whose trace `touches` the change is taken out of the
+ * values, replayed with the choices that it made in the tree, and backed up again. The rest stay. */
+void abt_revise(abt *solver, bool (*touches)(const void *change, const uint32_t *trace), const void *change);
 
+void abt_forget(abt *solver);
 abt_report abt_read(const abt *solver);
 double abt_clock_s(void);
 

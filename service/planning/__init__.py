@@ -1,7 +1,15 @@
 """Choosing where to fly."""
 
 from service.planning.planner import Assumption, Planner
-from service.planning.values import Action, BeliefSummary, Observation, Sensing, StepResponse
+from service.planning.values import (
+    Action,
+    BeliefSummary,
+    Observation,
+    SearchSummary,
+    Sensing,
+    StepResponse,
+    Tuning,
+)
 from service.scenario import load_scenario
 
 __all__ = [
@@ -10,7 +18,9 @@ __all__ = [
     "BeliefSummary",
     "Observation",
     "Planner",
+    "SearchSummary",
     "Sensing",
     "StepResponse",
+    "Tuning",
     "load_scenario",
 ]

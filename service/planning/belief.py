@@ -11,17 +11,18 @@ import numpy as np
 from native.mission_search import NEVER_SEEN, PARTICLES, STATE, MissionSearch, States
 from service.geometry import Array
 from service.planning.target_prior import TargetPrior
-from service.planning.values import BeliefSummary, Observation
+from service.planning.values import BeliefSummary, Observation, Sensing
 from service.planning.vehicle_belief import VehicleBelief
 
 COUNT = 2 * PARTICLES
 FRESH_COUNT = 256
-SUMMARY_COUNT = 128
+SUMMARY_COUNT = 64
 MODEL_DOUBT = 1e-3  # the chance, on each step, that the target does something that the model cannot
 LEAST_MISS_CHANCE = 0.005
 SIGHTING_SIGMA_M = 0.05
 KERNEL_SIGMAS_M = (0.07, 0.14, 0.28)  # a sighting is matched with the narrowest that keeps enough particles
 ENOUGH_PARTICLES = 60
+WIDENING_ODDS = 0.05  # on a track, each wider kernel that is needed counts against the model
 STRATUM_M = 1.0
 
 # Bit-reversed order: of particles sorted by place, every prefix is then spread evenly.
@@ -44,11 +45,12 @@ class Belief:
         vehicle: VehicleBelief,
         prior: TargetPrior,
         model: MissionSearch,
-        detection_probability: float,
+        sensing: Sensing,
         random: np.random.Generator,
     ) -> None:
-        self.vehicle, self._prior, self.model, self._random = vehicle, prior, model, random
-        self._miss_chance = max(1 - detection_probability, LEAST_MISS_CHANCE)
+        self.vehicle, self.prior, self._model, self._random = vehicle, prior, model, random
+        self._miss_chance = max(1 - sensing.detection_probability, LEAST_MISS_CHANCE)
+        self._sensing = sensing
         self._last_sighting_m: Array | None = None
         self._resample(prior.at_start(COUNT), np.ones(COUNT))
         self.scatter_vehicles()
@@ -57,40 +59,45 @@ class Belief:
         """Draws every particle's vehicle afresh from the vehicle's estimate."""
         self._place_vehicles(self._states, self._noise(self.vehicle.sigma_m, COUNT))
 
-    def update(self, observation: Observation, errors_kept: Array, errors_sigma_m: Array) -> None:
-        """Takes in one step, after `vehicle` has; the other arguments are what its update returned."""
+    def update(self, observation: Observation, errors_kept: Array, errors_sigma_m: Array) -> float:
+        """Takes in one step, after `vehicle` has; the other arguments are what its update returned.
+
+        Returns the chance that the target was really seen.
+        """
         states = self._states
         before_m = _targets(states)
-        self._prior.change_habits(states)
+        self.prior.change_habits(states)
         states["seed"] = self._random.integers(2**32, size=COUNT, dtype=np.uint32)
-        self.model.move_targets(states)
+        self._model.move_targets(states)
         errors_m = np.array((states["x"] - states["believed_x"], states["y"] - states["believed_y"]))
         self._place_vehicles(states, errors_kept[:, None] * errors_m + self._noise(errors_sigma_m, COUNT))
         if observation.target_offset is None:
             self._weigh_absence()
-        else:
-            since_m = observation.target_age_s * (_targets(states) - before_m)
-            self._weigh_sighting(np.array(observation.target_offset, float), since_m)
+            return 0.0
+        since_m = observation.target_age_s * (_targets(states) - before_m)
+        return self._weigh_sighting(np.array(observation.target_offset, float), since_m)
 
-    def sample(self, sightings_left: int, clock: int) -> States:
+    def sample(self, sightings_left: int) -> States:
         """Equally likely states for the search."""
         states = _take(self._states, (_SPREAD[:PARTICLES] + self._random.integers(COUNT)) % COUNT)
         states["velocity_x"], states["velocity_y"] = self.vehicle.velocity_mps
         states["variance"] = self.vehicle.safe_sigma_m**2
         states["believed_x"], states["believed_y"] = self.vehicle.safe_centre_m
         states["fix_precision"] = self.vehicle.fix_precision
-        states["sightings_left"], states["unseen_for"], states["clock"] = sightings_left, NEVER_SEEN, clock
+        states["sightings_left"], states["unseen_for"] = sightings_left, NEVER_SEEN
         return states
 
     def summary(self) -> BeliefSummary:
         targets_m, vehicle = _targets(self._states), self.vehicle
         mean_m, sigma_m = targets_m.mean(axis=1).tolist(), targets_m.std(axis=1).tolist()
+        stride = COUNT // SUMMARY_COUNT
+        sample_m = targets_m.T[stride // 2 :: stride]
         return BeliefSummary(
             vehicle_m=(float(vehicle.mean_m[0]), float(vehicle.mean_m[1]), vehicle.height_m),
             vehicle_sigma_m=(float(vehicle.sigma_m[0]), float(vehicle.sigma_m[1])),
             target_mean_m=(mean_m[0], mean_m[1]),
             target_sigma_m=(sigma_m[0], sigma_m[1]),
-            target_particles_m=tuple((x, y) for x, y in targets_m.T[:: COUNT // SUMMARY_COUNT].tolist()),
+            target_particles_m=tuple((x, y) for x, y in sample_m.round(2).tolist()),
         )
 
     def _noise(self, sigma_m: Array, count: int) -> Array:
@@ -106,44 +113,65 @@ class Belief:
         return np.concatenate((self._states.view(_RAW), fresh.view(_RAW))).view(STATE)
 
     def _weigh_absence(self) -> None:
-        states = self._with(self._prior.anywhere(FRESH_COUNT))
-        weights = np.where(self.model.in_view(states), self._miss_chance, 1.0)
+        states = self._with(self.prior.anywhere(FRESH_COUNT))
+        weights = np.where(self._model.in_view(states), self._miss_chance, 1.0)
         weights[COUNT:] *= MODEL_DOUBT * COUNT / FRESH_COUNT
         self._last_sighting_m = None
         self._resample(states, weights)
 
-    def _weigh_sighting(self, offset_m: Array, since_m: Array) -> None:
+    def _weigh_sighting(self, offset_m: Array, since_m: Array) -> float:
         """`since_m` is how far each particle's target has moved since the sighting was made."""
         old = self._states
         implied_m = np.array((old["x"], old["y"])) + offset_m[:, None] + since_m
         misfits_m2 = ((_targets(old) - implied_m) ** 2).sum(axis=0)
-        for sigma_m in KERNEL_SIGMAS_M:
+        seen_m, last_m = self.vehicle.mean_m + offset_m, self._last_sighting_m
+        on_track = last_m is not None and math.dist(seen_m, last_m) < self.prior.top_pace_mps
+        for widenings, sigma_m in enumerate(KERNEL_SIGMAS_M):
             fits = np.exp(-np.minimum(misfits_m2 / (2 * sigma_m**2), 60))
+            densities = fits * WIDENING_ODDS ** (widenings * on_track) / (math.tau * sigma_m**2 * COUNT)
             if fits.sum() >= ENOUGH_PARTICLES / 2:
                 break
-        densities = fits / (math.tau * sigma_m**2 * COUNT)
 
-        seen_m = self.vehicle.mean_m + offset_m
-        fresh = self._prior.seen_at(FRESH_COUNT, seen_m)
-        if self._last_sighting_m is not None:
-            self._follow_track(fresh[::2], seen_m - self._last_sighting_m)
+        fresh = self.prior.seen_at(FRESH_COUNT, seen_m)
+        if last_m is not None:
+            self._follow_track(fresh[::2], seen_m - last_m)
         self._last_sighting_m = seen_m
-        doubt = np.full(FRESH_COUNT, MODEL_DOUBT / (self._prior.floor_area_m2 * FRESH_COUNT))
-        chosen = self._resample(self._with(fresh), np.append(densities, doubt))
+        reach_m2 = math.pi * self.prior.top_pace_mps**2 if on_track else self.prior.floor_area_m2
+        doubt = np.full(FRESH_COUNT, MODEL_DOUBT / (reach_m2 * FRESH_COUNT))
+        states, if_true = self._with(fresh), np.append(densities, doubt)
+        weights = if_true + np.append(self._weigh_false_sighting(), np.zeros(FRESH_COUNT))
+        chosen = self._resample(states, weights)
 
         # The kernel is wider than the camera's error, so targets with no route move to the sighting.
-        states, free = self._states, self._states["arc"] < 0
+        states = self._states
+        free = (states["arc"] < 0) & (self._random.random(COUNT) * weights[chosen] <= if_true[chosen])
         since_m = np.pad(since_m, ((0, 0), (0, FRESH_COUNT)))[:, chosen]
         offsets_m = offset_m[:, None] + since_m + self._noise(np.full(2, SIGHTING_SIGMA_M), COUNT)
         np.copyto(states["target_x"], states["x"] + offsets_m[0], where=free)
         np.copyto(states["target_y"], states["y"] + offsets_m[1], where=free)
+        return float(if_true.sum() / weights.sum())
+
+    def _weigh_false_sighting(self) -> Array:
+        """The density, for each particle, of a false sighting at any one place, relative to a true one's."""
+        sensing = self._sensing
+        if not sensing.false_detection_probability:
+            return np.zeros(COUNT)
+        footprint_m2 = (
+            4 * sensing.footprint_ahead * sensing.footprint_aside * max(self.vehicle.height_m, 0.1) ** 2
+        )
+        odds = sensing.false_detection_probability / sensing.detection_probability
+        return (
+            np.where(self._model.in_view(self._states), self._miss_chance, 1.0)
+            * odds
+            / (footprint_m2 * COUNT)
+        )
 
     def _follow_track(self, states: States, stride_m: Array) -> None:
         """Gives particles the velocity that two sightings in a row suggest."""
         strides_m = stride_m[:, None] + self._noise(np.full(2, 2 * SIGHTING_SIGMA_M), len(states))
         lengths_m = np.hypot(*strides_m)
         states["heading_x"], states["heading_y"] = strides_m / np.maximum(lengths_m, 1e-6)
-        np.copyto(states["pace"], np.minimum(lengths_m, self._prior.top_pace_mps), where=states["arc"] < 0)
+        np.copyto(states["pace"], np.minimum(lengths_m, self.prior.top_pace_mps), where=states["arc"] < 0)
 
     def _resample(self, states: States, weights: Array) -> np.ndarray:
         """Systematic resampling in order of place. Returns where each new particle came from."""

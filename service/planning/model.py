@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from native.mission_search import MAX_HORIZON, MissionSearch
+from native.mission_search import MAX_HORIZON
 from service.geometry import clamp, rotate
 from service.planning import checks
 from service.planning.target_prior import TargetPrior
@@ -11,22 +11,24 @@ from service.planning.values import Sensing, StepResponse
 from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M, VEER_SIGMA_RAD
 from service.scenario import Scenario
 
-CRASH_COST_STEPS = 20_000.0  # a risk of 1 in 20,000 must save a whole step
+CRASH_COST_STEPS = 10_000.0  # a risk of 1 in 10,000 must save a whole step
 TARGET_CLEARANCE_M = 0.15
 MIN_HORIZON = 16
-STORED_EPISODES = 65_536
 ROUNDING_M = 1e-3  # a height this near a limit could fall on either side of it
 
 
-def build_search(
+Settings = dict[str, float | Sequence[float]]
+Rows = Sequence[tuple[float, ...]]
+
+
+def settings_of(
     scenario: Scenario,
     prior: TargetPrior,
     sensing: Sensing,
     response: StepResponse,
     clearance_m: float,
     edge_margin_m: float,
-    seed: int,
-) -> MissionSearch:
+) -> Settings:
     low, high, target = scenario.region.min, scenario.region.max, scenario.target
     sides_m = high[0] - low[0], high[1] - low[1]
     if not 2 * edge_margin_m < min(sides_m):
@@ -35,11 +37,12 @@ def build_search(
         )
     start_z_m = scenario.start.position[2]
     forward = rotate((1, 0), math.radians(scenario.start.yaw_deg))
-    settings: dict[str, float | Sequence[float]] = {
+    return {
         "low": (low[0] + edge_margin_m, low[1] + edge_margin_m, min(low[2] + ROUNDING_M, start_z_m)),
         "high": (high[0] - edge_margin_m, high[1] - edge_margin_m, max(high[2] - ROUNDING_M, start_z_m)),
         "floor_low": [edge + TARGET_CLEARANCE_M for edge in low[:2]],
         "floor_high": [edge - TARGET_CLEARANCE_M for edge in high[:2]],
+        "level_z": start_z_m,
         "clearance": clearance_m,
         "target_clearance": TARGET_CLEARANCE_M,
         "forward_x": forward[0],
@@ -58,12 +61,15 @@ def build_search(
         "landmark_vertical": sensing.landmark_vertical,
         "landmark_variance": LANDMARK_FIX_SIGMA_M**2,
         "speed_spread": target.speed_spread_mps / target.speed_mps if target.speed_mps else 0.0,
-        "top_pace": prior.top_pace_mps,
         "route_length": prior.route_length_m,
         "crash_cost": CRASH_COST_STEPS,
         # Long enough to fly from one corner to the opposite one.
         "horizon": round(clamp(sum(sides_m) / response.speed_mps, MIN_HORIZON, MAX_HORIZON)),
     }
+
+
+def map_of(scenario: Scenario) -> tuple[Rows, Rows]:
+    """The boxes and the landmarks."""
     boxes = [(*box.center, box.size[0] / 2, box.size[1] / 2, box.size[2]) for box in scenario.obstacles]
     landmarks = [(*tag.position, *rotate((1, 0), math.radians(tag.facing_deg))) for tag in scenario.tags]
-    return MissionSearch(settings, boxes, landmarks, prior.route_m, STORED_EPISODES, seed)
+    return boxes, landmarks

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from native.mission_search import UNLIMITED_EPISODES, MissionSearch, Report
-from service.geometry import Vec2, Vec3
+from service.geometry import Array, Vec2, Vec3
 from service.planning import checks
 from service.planning.belief import Belief
-from service.planning.model import build_search
+from service.planning.model import map_of, settings_of
 from service.planning.target_prior import TargetPrior
 from service.planning.values import (
     MAX_DISTANCE_M,
@@ -21,8 +21,10 @@ from service.planning.values import (
     Action,
     BeliefSummary,
     Observation,
+    SearchSummary,
     Sensing,
     StepResponse,
+    Tuning,
 )
 from service.planning.vehicle_belief import VehicleBelief
 from service.scenario import CLEARANCE_M, Scenario, check_scenario
@@ -35,7 +37,7 @@ MAX_BUDGET_S = 600.0
 MAX_EPISODES = 10**9
 SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
 
-GUIDE_WEIGHT = 0.5  # of the guide's score in a decision, beside the tree's value
+GUIDE_WEIGHT = 1.0  # of the guide's score in a decision, beside the tree's value
 _ACTIONS = tuple(Action)  # in the order of the C enum
 
 
@@ -56,9 +58,11 @@ class Planner:
         response: StepResponse = StepResponse(),  # noqa: B008 (frozen)
         clearance_m: float = CLEARANCE_M,
         edge_margin_m: float = 0.0,
+        tuning: Tuning = Tuning(),  # noqa: B008 (frozen)
     ) -> None:
         scenario = _checked(scenario)
         _check_type("sensing", sensing, Sensing)
+        _check_type("tuning", tuning, Tuning)
         _check_type("response", response, StepResponse)
         response = convert(_plain(response), StepResponse, "step response")
         if assume not in get_args(Assumption):
@@ -71,21 +75,23 @@ class Planner:
         random = np.random.default_rng(checks.whole_number("seed", seed, 0, 2**64 - 1))
 
         prior = TargetPrior(scenario, assume == "known", random)
-        self._build: Callable[[Scenario], MissionSearch] = lambda arena: build_search(
-            arena, prior, sensing, response, *margins_m, int(random.integers(2**32))
-        )
-        self._searches = [self._build(scenario) for _ in range(threads)]
+        settings = settings_of(scenario, prior, sensing, response, *margins_m) | {"indexed": tuning.indexed}
+        self._searches = [
+            MissionSearch(settings, prior.waypoints, tuning.stored_episodes, int(each), tuning.max_lanes)
+            for each in random.integers(2**32, size=threads)
+        ]
         self._pool = ThreadPoolExecutor(MAX_THREADS, "planner")  # starts a thread only when one is needed
+        self._set_map(scenario)
         vehicle = VehicleBelief(scenario.start, response)
-        self._belief = Belief(vehicle, prior, self._searches[0], sensing.detection_probability, random)
-        self._sightings_left = scenario.goal.sightings
-        self._clock = 0
+        self._belief = Belief(vehicle, prior, self._searches[0], sensing, random)
+        self._sightings_left = float(scenario.goal.sightings)
+        self._episodes_before = 0
         self._share_belief()
 
     def plan(self, budget_s: float | None = None, episodes: int | None = None) -> Action:
         """Searches for a time or for a number of episodes; with `episodes`, a seed fixes the decision."""
         self._search(None, budget_s, episodes)
-        return _ACTIONS[_best_action(self.reports())]
+        return _ACTIONS[int(np.argmax(_values(self.reports())))]
 
     def ponder(self, action: Action, budget_s: float | None = None, episodes: int | None = None) -> None:
         """Searches what to do after `action`, while it is flown. `update` keeps the work that still fits."""
@@ -97,10 +103,9 @@ class Planner:
         _check_type("action", action, Action)
         _check_type("observation", observation, Observation)
         vehicle = self._belief.vehicle
-        self._belief.update(observation, *vehicle.update(action, observation))
+        self._sightings_left -= self._belief.update(observation, *vehicle.update(action, observation))
         offset_m = None if observation.target_offset is None else tuple(observation.target_offset)
-        self._sightings_left -= offset_m is not None
-        self._clock += 1
+        self._episodes_before = sum(report.episodes_run for report in self.reports())
         for search in self._searches:
             search.advance(_ACTIONS.index(action), (*vehicle.safe_centre_m, vehicle.height_m), offset_m)
         self._share_belief()
@@ -119,21 +124,30 @@ class Planner:
     def revise(self, scenario: Scenario) -> None:
         """Takes the obstacles and landmarks of `scenario` in place of those that it had."""
         scenario = _checked(scenario)
-        self._searches = [self._build(scenario) for _ in self._searches]
-        self._belief.model = self._searches[0]
-        self._share_belief()
+        self._belief.prior.survey(scenario)
+        self._set_map(scenario)
 
     def belief(self) -> BeliefSummary:
         return self._belief.summary()
+
+    def search_summary(self) -> SearchSummary:
+        reports = self.reports()
+        return SearchSummary(
+            episodes=sum(report.episodes_run for report in reports) - self._episodes_before,
+            lost_steps=tuple(
+                round(0 - v, 2) if math.isfinite(v) else None for v in _values(reports).tolist()
+            ),
+        )
 
     def reports(self) -> list[Report]:
         """Each thread's action values and counts of work."""
         return [search.report() for search in self._searches]
 
     def _share_belief(self) -> None:
-        left = self._sightings_left if 0 < self._sightings_left < SIGHTINGS_AHEAD else SIGHTINGS_AHEAD
+        left = round(self._sightings_left)
+        left = left if 0 < left < SIGHTINGS_AHEAD else SIGHTINGS_AHEAD
         for search in self._searches:
-            search.set_belief(self._belief.sample(left, self._clock))
+            search.set_belief(self._belief.sample(left))
 
     def _search(self, committed: int | None, budget_s: float | None, episodes: int | None) -> None:
         if budget_s is not None and episodes is None:
@@ -145,11 +159,15 @@ class Planner:
         else:
             raise checks.refuse("(budget_s, episodes)", (budget_s, episodes), "exactly one of the two")
 
-        def run(search: MissionSearch) -> None:
-            search.search(committed, each, deadline_s - time.monotonic())
+        self._on_each(lambda search: search.search(committed, each, deadline_s - time.monotonic()))
 
-        others = [self._pool.submit(run, search) for search in self._searches[1:]]
-        run(self._searches[0])
+    def _set_map(self, scenario: Scenario) -> None:
+        boxes, landmarks = map_of(scenario)
+        self._on_each(lambda search: search.set_map(boxes, landmarks))
+
+    def _on_each(self, work: Callable[[MissionSearch], None]) -> None:
+        others = [self._pool.submit(work, search) for search in self._searches[1:]]
+        work(self._searches[0])
         for other in others:
             other.result()
 
@@ -173,11 +191,12 @@ def _plain(table: msgspec.Struct) -> dict[str, object]:
     return plain
 
 
-def _best_action(reports: list[Report]) -> int:
+def _values(reports: list[Report]) -> Array:
+    """Minus the steps that each action will lose; minus infinity if it is unsafe."""
     visits = np.array([report.visits for report in reports])
     totals = (visits * [report.value for report in reports]).sum(axis=0)
     guide = np.mean([report.plan_value for report in reports], axis=0)
     safe, visits = np.array(reports[0].safe), visits.sum(axis=0)
     # On a budget too small for the tree to try every safe action, the guide decides alone.
-    scores = totals / np.maximum(visits, 1) + GUIDE_WEIGHT * guide if visits[safe].all() else guide
-    return int(np.argmax(np.where(safe, scores, -np.inf)))
+    tree = totals / np.maximum(visits, 1) if visits[safe].all() else guide
+    return np.where(safe, (tree + GUIDE_WEIGHT * guide) / (1 + GUIDE_WEIGHT), -np.inf)

@@ -1,6 +1,7 @@
 """The planner's side of the one-second step: takes what was observed, answers with the next action."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,12 +10,13 @@ from msgspec import Meta
 from service.geometry import Array
 from service.perception.camera import Camera
 from service.perception.optics import Optics
-from service.planning import Action, Observation, Planner, Sensing, StepResponse
+from service.planning import Action, BeliefSummary, Observation, Planner, SearchSummary, Sensing, StepResponse
 from service.scenario import Scenario
 from service.toml_file import Table
 
 _TRACKING_ERROR_M = 0.1  # plans keep this much further off than the guard, so the two seldom disagree
-_DETECTION_PROBABILITY = 0.95
+_BUSY_CORES = 3  # control and the two cameras
+_MOST_SPARE_CORES = 4
 _SMALLEST_TAG_PX = 18.0
 _TAG_REACH = 0.75  # from a tag's centre to the outside of its white margin, at a typical angle, in sizes
 
@@ -22,9 +24,11 @@ _TAG_REACH = 0.75  # from a tag's centre to the outside of its white margin, at 
 class PlannerSettings(Table, frozen=True):
     assume: Literal["known", "unknown"] = "unknown"
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 1
-    threads: Annotated[int, Meta(ge=1, le=16)] = 1
+    threads: Annotated[int, Meta(ge=0, le=16)] = 0  # 0 takes the cores that control and vision leave
     decide_s: Annotated[float, Meta(ge=0.001, le=0.06)] = 0.03  # search between observation and action
     ponder_s: Annotated[float, Meta(ge=0, le=0.8)] = 0.7  # search while the action is flown
+    detection_probability: Annotated[float, Meta(ge=0.01, le=1)] = 0.95
+    false_detection_probability: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     response: StepResponse = StepResponse()
 
 
@@ -54,6 +58,8 @@ class StepReport:
 class Decision:
     report_time_s: float  # of the report that it answers
     action: Action
+    belief: BeliefSummary | None = None
+    search: SearchSummary | None = None
 
 
 class Stepper:
@@ -61,14 +67,18 @@ class Stepper:
         self, settings: PlannerSettings, scenario: Scenario, down: Camera, front: Camera, clearance_m: float
     ) -> None:
         self._settings, self._scenario, self._clearance_m = settings, scenario, clearance_m
-        self._sensing = sensing_of(scenario, down, front)
+        self._sensing = replace(
+            sensing_of(scenario, down, front),
+            detection_probability=settings.detection_probability,
+            false_detection_probability=settings.false_detection_probability,
+        )
         self._reset()
 
     def _reset(self) -> None:
         self._planner = Planner(
             self._scenario,
             seed=self._settings.seed,
-            threads=self._settings.threads,
+            threads=self._settings.threads or spare_cores(),
             assume=self._settings.assume,
             sensing=self._sensing,
             response=self._settings.response,
@@ -98,10 +108,14 @@ class Stepper:
     def decide(self, budget_s: float | None = None, episodes: int | None = None) -> Decision:
         assert self._report is not None
         action = self._planner.plan(budget_s=budget_s, episodes=episodes)
-        return Decision(self._report.time_s, action)
+        return Decision(self._report.time_s, action, self._planner.belief(), self._planner.search_summary())
 
     def ponder(self, decision: Decision, budget_s: float | None = None, episodes: int | None = None) -> None:
         self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
+
+
+def spare_cores() -> int:
+    return min(max(len(os.sched_getaffinity(0)) - _BUSY_CORES, 1), _MOST_SPARE_CORES)
 
 
 def sensing_of(scenario: Scenario, down: Camera, front: Camera) -> Sensing:
@@ -119,7 +133,6 @@ def sensing_of(scenario: Scenario, down: Camera, front: Camera) -> Sensing:
         landmark_range_m=front.lens.fx * tag_m / _SMALLEST_TAG_PX,
         landmark_aside=sideways,
         landmark_vertical=vertical,
-        detection_probability=_DETECTION_PROBABILITY,
     )
 
 

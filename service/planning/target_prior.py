@@ -35,14 +35,21 @@ class TargetPrior:
             self.route_m = np.column_stack(
                 [np.interp(arcs_m, self._corner_arcs_m, axis) for axis in corners.T]
             )
+        strides_m = np.roll(self.route_m, -1, axis=0) - self.route_m
+        headings = strides_m / np.maximum(np.linalg.norm(strides_m, axis=1, keepdims=True), 1e-9)
+        self.waypoints: Array = np.hstack((self.route_m, headings))
         low, high = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
         self.floor_area_m2 = float(np.prod(high - low))
-        points = random.uniform(low, high, (FLOOR_POINTS, 2))
-        x, y = points.T.copy()
+        self._points_m = random.uniform(low, high, (FLOOR_POINTS, 2))
+        self.survey(scenario)
+
+    def survey(self, scenario: Scenario) -> None:
+        """Finds the floor that the scenario's boxes leave free."""
+        x, y = self._points_m.T.copy()
         free = np.ones(FLOOR_POINTS, bool)
         for box in scenario.obstacles:
             free &= (abs(x - box.center[0]) > box.size[0] / 2) | (abs(y - box.center[1]) > box.size[1] / 2)
-        self._floor_m = np.vstack((points[free], scenario.start.position[:2]))  # the start is always free
+        self._floor_m = self._points_m[free] if free.any() else self._points_m
 
     def at_start(self, count: int) -> States:
         if self._motion is None:

@@ -79,13 +79,29 @@ class Sensing:
     landmark_range_m: float = 1.0
     landmark_aside: float = 0.9
     landmark_vertical: float = 0.5
-    detection_probability: float = 1.0
+    detection_probability: float = 1.0  # of a target that is in view, on each step
+    false_detection_probability: float = 0.0  # of a sighting anywhere in view, on a step without a true one
 
     def __post_init__(self) -> None:
         for name in ("footprint_ahead", "footprint_aside", "landmark_aside", "landmark_vertical"):
             checks.number(name, getattr(self, name), 0.01, 20)
         checks.number("landmark_range_m", self.landmark_range_m, 0, 100)
         checks.number("detection_probability", self.detection_probability, 0.01, 1)
+        checks.number("false_detection_probability", self.false_detection_probability, 0, 0.5)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How each thread searches."""
+
+    stored_episodes: int = 32_768  # about 200 bytes each; when they are all in use the oldest make room
+    indexed: bool = True  # without the index, a change to the map replays every episode
+    max_lanes: int = 16  # the widest vectors to use; decisions are the same at every width
+
+    def __post_init__(self) -> None:
+        checks.whole_number("stored_episodes", self.stored_episodes, 2048, 2**20)
+        checks.whole_number("indexed", self.indexed, 0, 1)
+        checks.whole_number("max_lanes", self.max_lanes, 4, 16)
 
 
 class StepResponse(Table, frozen=True):
@@ -106,4 +122,13 @@ class BeliefSummary:
     vehicle_sigma_m: Vec2
     target_mean_m: Vec2
     target_sigma_m: Vec2
-    target_particles_m: tuple[Vec2, ...]  # a small, fair sample
+    target_particles_m: tuple[Vec2, ...]  # 64 equally likely places, to the centimetre
+
+
+@dataclass(frozen=True)
+class SearchSummary:
+    """What a decision rested on."""
+
+    episodes: int  # searched since the last observation
+    # For each `Action` in order, the steps without a sighting that it should lead to; None if it is unsafe.
+    lost_steps: tuple[float | None, ...]

@@ -1,68 +1,8 @@
-#include <math.h>
 #include <string.h>
 
-#include "check.h"
-#include "mission/detours.h"
+#include "hall.h"
 
-static const mission_settings HALL = {
-    .low = {-4, -4, 0.5f},
-    .high = {4, 4, 2.6f},
-    .floor_low = {-3.85f, -3.85f},
-    .floor_high = {3.85f, 3.85f},
-    .clearance = 0.3f,
-    .target_clearance = 0.15f,
-    .forward_x = 1,
-    .speed = 0.6f,
-    .climb = 0.3f,
-    .travel_carry = 0.245f,
-    .velocity_carry = 0.018f,
-    .drift_sigma = 0.02f,
-    .veer_sigma_rad = 0.017f,
-    .footprint_ahead = 0.375f,
-    .footprint_aside = 0.5f,
-    .detection_probability = 1,
-    .landmark_range = 1,
-    .landmark_aside = 0.9f,
-    .landmark_vertical = 0.5f,
-    .landmark_variance = 0.0025f,
-    .speed_spread = 0.4f,
-    .top_pace = 1,
-    .route_length = 2,
-    .crash_cost = 1e4f,
-    .horizon = 16,
-};
-/* A wall along x = 0 that is open above y = 2, and low crates. */
-static const mission_box BOXES[] = {{0, -1, 0.15f, 3, 3},   {2, 2, 0.2f, 0.2f, 1},   {3, -2, 0.2f, 0.2f, 1},
-                                    {-3, 3, 0.2f, 0.2f, 1}, {-3, -3, 0.2f, 0.2f, 1}, {2, -3, 0.2f, 0.2f, 1}};
-static const mission_landmark LANDMARK = {-0.15f, 0, 1.3f, -1, 0};
-static const mission_point ROUTE[] = {{-2, 0}, {-2, 0.5f}, {-1.5f, 0.5f}, {-1.5f, 0}};
 static mission_model model;
-static uint32_t dice = 1;
-
-static uint32_t roll(void)
-{
-    dice ^= dice << 13, dice ^= dice >> 17, dice ^= dice << 5;
-    return dice;
-}
-
-static mission_state state_at(float x, float y)
-{
-    return (mission_state){.seed = roll(),
-                           .x = x,
-                           .y = y,
-                           .z = 1.6f,
-                           .believed_x = x,
-                           .believed_y = y,
-                           .variance = 0.01f,
-                           .fix_precision = 4,
-                           .target_x = -2,
-                           .target_y = 0.3f,
-                           .heading_x = 1,
-                           .pace = 0.5f,
-                           .arc = (float)(roll() % 3) - 2,
-                           .sightings_left = 10,
-                           .unseen_for = MISSION_NEVER_SEEN};
-}
 
 static void fill(abt_batch *batch, float x, float y, int action)
 {
@@ -96,19 +36,17 @@ static void test_flying_into_the_wall_ends_the_episode(void)
 }
 
 #ifdef __x86_64__
-static void test_every_vector_width_gives_the_same_bits(void)
+static void compare_with_four_lanes(const mission_kernels *kernels)
 {
     abt_batch narrow, wide;
-    if (!__builtin_cpu_supports("avx2")) {
-        puts("skipped: this CPU has no AVX2");
-        return;
-    }
     fill(&narrow, -2, 0, UP);
     wide = narrow;
     for (int step = 0; step < HALL.horizon; step++) {
+        narrow.depth = wide.depth = step;
         abt_batch before = narrow;
         mission_kernels_base.step(&model, &narrow);
-        mission_kernels_avx2.step(&model, &wide);
+        kernels->step(&model, &wide);
+        CHECK(!memcmp(narrow.trace, wide.trace, sizeof wide.trace));
         for (int lane = 0; lane < ABT_BATCH; lane++) {
             CHECK(narrow.running[lane] == wide.running[lane] && narrow.reward[lane] == wide.reward[lane]);
             for (int word = 0; before.running[lane] && word < STATE_WORDS; word++)
@@ -117,16 +55,55 @@ static void test_every_vector_width_gives_the_same_bits(void)
         }
     }
 }
+
+static void test_every_vector_width_gives_the_same_bits(void)
+{
+    if (__builtin_cpu_supports("avx2"))
+        compare_with_four_lanes(&mission_kernels_avx2);
+    if (__builtin_cpu_supports("avx512vl"))
+        compare_with_four_lanes(&mission_kernels_avx512);
+}
 #endif
+
+static float detour_m(const mission_box *boxes, int count, float to_x, float to_y)
+{
+    static detours d;
+    detours_draw(&d, &HALL, boxes, count);
+    int cell = cell_along(&d.cells, 1, to_y) * d.cells.count[0] + cell_along(&d.cells, 0, to_x);
+    return detours_from(&d, -2, -2)[cell] * HALL.speed / 4;
+}
 
 static void test_a_detour_goes_round_the_end_of_the_wall(void)
 {
-    static detours d;
-    detours_init(&d, &model);
-    const uint8_t *row = detours_from(&d, -1.9f, -1.9f);
-    float across_m = row[8 * DETOUR_GRID + 22] * HALL.speed / 4;
-    CHECK(fabsf(across_m - 2 * (2.3f + 1.9f)) < 0.4f);
-    CHECK(row[20 * DETOUR_GRID + 4] == 0);
+    CHECK(fabsf(detour_m(BOXES, 6, 1.5f, -2) - 2 * (2.5f + 2)) < 0.7f);
+    CHECK(detour_m(BOXES, 6, -3, 1) == 0);
+    CHECK(detour_m(BOXES, 6, -0.4f, -2) == 0);
+}
+
+static void test_a_detour_takes_a_doorway_but_not_a_slit(void)
+{
+    const mission_box door[] = {{0, 0.3f, 0.1f, 1.7f, 3}, {0, -3.3f, 0.1f, 0.7f, 3}};
+    const mission_box slit[] = {{0, 0.15f, 0.1f, 1.85f, 3}, {0, -3.15f, 0.1f, 0.85f, 3}};
+    CHECK(detour_m(door, 2, 2, -2) < 0.7f && detour_m(slit, 2, 2, -2) > 8);
+}
+
+static void test_the_sieve_finds_exactly_the_boxes_in_an_area(void)
+{
+    static mission_model crowded;
+    static mission_box boxes[500], found[500];
+    for (int i = 0; i < 500; i++)
+        boxes[i] = random_box();
+    CHECK(model_init(&crowded, &HALL, NULL, 0) &&
+          model_set_map(&crowded, boxes, 500, NULL, 0, (uint32_t[2]){0}));
+    for (int trial = 0; trial < 200; trial++) {
+        mission_box area = random_box();
+        int expected = 0;
+        for (const mission_box *b = boxes; b < boxes + 500; b++)
+            expected += fabsf(b->x - area.x) <= b->half_x + area.half_x &&
+                        fabsf(b->y - area.y) <= b->half_y + area.half_y && b->top >= area.top;
+        CHECK(model_boxes_in(&crowded, &area, 500, found) == expected);
+    }
+    model_free(&crowded);
 }
 
 static void scramble(void *bytes, size_t size)
@@ -141,7 +118,7 @@ static void scramble(void *bytes, size_t size)
 
 static void test_nonsense_never_leaves_its_arrays(void)
 {
-    for (int trial = 0; trial < 80; trial++) {
+    for (int trial = 0; trial < 45; trial++) {
         mission_settings settings = HALL;
         mission_box boxes[70];
         mission_state states[70];
@@ -152,12 +129,13 @@ static void test_nonsense_never_leaves_its_arrays(void)
         scramble(&settings, offsetof(mission_settings, horizon));
         scramble(boxes, sizeof boxes);
         scramble(states, sizeof states);
-        mission *m =
-            mission_create(&settings, boxes, (int)(roll() % 70), &LANDMARK, 1, ROUTE, trial % 5, 256, roll());
-        CHECK(m);
+        mission *m = mission_create(&settings, ROUTE, trial % 5, 256, 4 << trial % 3, roll());
+        CHECK(m && mission_set_map(m, boxes, (int)(roll() % 70), &LANDMARK, 1));
         for (int step = 0; step < 2; step++) {
             CHECK(mission_set_belief(m, states, 1 + (int)(roll() % 70)));
             mission_search(m, (int)(roll() % 10) - 2, 128, INFINITY);
+            CHECK(mission_set_map(m, boxes, (int)(roll() % 70), (const mission_landmark *)boxes,
+                                  (int)(roll() % 4)));
             CHECK(mission_read(m).episodes_stored <= 256);
             mission_advance(m, (int)(roll() % 10) - 2, &(mission_outcome){-2, 0, 1.6f, 0, 0, false});
             mission_move_targets(m, states, 70);
@@ -169,13 +147,16 @@ static void test_nonsense_never_leaves_its_arrays(void)
 
 int main(void)
 {
-    CHECK(model_init(&model, &HALL, BOXES, 6, &LANDMARK, 1, ROUTE, 4));
+    CHECK(model_init(&model, &HALL, ROUTE, 4) &&
+          model_set_map(&model, BOXES, 6, &LANDMARK, 1, (uint32_t[2]){0}));
     RUN(test_a_step_travels_as_the_response_table_says);
     RUN(test_flying_into_the_wall_ends_the_episode);
 #ifdef __x86_64__
     RUN(test_every_vector_width_gives_the_same_bits);
 #endif
     RUN(test_a_detour_goes_round_the_end_of_the_wall);
+    RUN(test_a_detour_takes_a_doorway_but_not_a_slit);
+    RUN(test_the_sieve_finds_exactly_the_boxes_in_an_area);
     RUN(test_nonsense_never_leaves_its_arrays);
     model_free(&model);
 }

@@ -6,10 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from service.planning import Action
-from service.scenario import Obstacle, shipped_scenarios
+from service.scenario import Obstacle, check_scenario, shipped_scenarios
 from tests.service.planning.arenas import SQUARE, WALL, hall
 from tools.cli.main import main
-from tools.sim.world import LoopingTarget, World
+from tools.sim.arenas import KINDS, generate
+from tools.sim.world import Detector, LoopingTarget, World
 
 
 def _still_target_at(point, obstacles=()):
@@ -59,6 +60,24 @@ def test_a_sighting_needs_the_footprint_and_a_clear_line(point, obstacles, seen)
     assert world.step(Action.HOVER).reward == (500 if seen else -10)
 
 
+def test_a_poor_detector_misses_and_invents_sightings_at_its_rates():
+    world, steps = World(_still_target_at((-2.0, -2.0)), 1, Detector(0.4, 0.25)), []
+    for _ in range(1000):
+        world.position = (-2.0, -2.0, 2.0)
+        steps.append(world.step(Action.HOVER))
+    assert np.mean([step.sighted for step in steps]) == pytest.approx(0.6, abs=0.04)
+    false = [step.observation.target_offset is not None for step in steps if not step.sighted]
+    assert np.mean(false) == pytest.approx(0.25, abs=0.06)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_generated_arenas_are_valid_and_varied(kind):
+    arenas = [generate(kind, seed, escaping=seed % 2 == 0) for seed in range(10)]
+    for arena in arenas:
+        check_scenario(arena, kind)
+    assert len({arena.obstacles for arena in arenas}) == 10
+
+
 def test_the_command_prints_one_json_object():
     result = CliRunner().invoke(main, ["sim", "small-loop", "--runs", "2", "--episodes", "1000", "--json"])
     summary = json.loads(result.stdout)
@@ -68,12 +87,19 @@ def test_the_command_prints_one_json_object():
 
 
 @pytest.mark.parametrize(
-    "options", [["--budget", "nan"], ["--budget", "0"], ["--budget", "1", "--episodes", "9"]]
+    "options",
+    [
+        ["--budget", "nan"],
+        ["--budget", "0"],
+        ["--budget", "1", "--episodes", "9"],
+        ["--missed", "nan"],
+        ["--false", "1"],
+    ],
 )
-def test_a_bad_budget_exits_2(options):
+def test_a_bad_option_exits_2(options):
     result = CliRunner().invoke(main, ["sim", "small-loop", *options])
     assert result.exit_code == 2
-    assert "--budget" in result.stderr
+    assert options[0] in result.stderr
 
 
 def test_a_target_without_motion_cannot_be_simulated(tmp_path):

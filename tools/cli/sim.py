@@ -3,15 +3,15 @@
 from typing import get_args
 
 import click
-from rich.console import Console
-from rich.progress import track
 
 from service.errors import BadInputError
 from service.planning import Assumption, load_scenario
 from service.planning.planner import MAX_BUDGET_S, MAX_EPISODES
 from service.toml_file import refuse
+from tools.batch import run_batch
 from tools.cli.output import json_option, print_result
-from tools.sim.runs import Trial, fly_all, summarise
+from tools.sim.runs import Run, Trial, fly, summarise
+from tools.sim.world import Detector
 
 DEFAULT_BUDGET_S = 0.02
 
@@ -19,7 +19,7 @@ DEFAULT_BUDGET_S = 0.02
 @click.command()
 @click.argument("scenario")
 @click.option(
-    "--runs", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="Missions to fly."
+    "--runs", type=click.IntRange(1, 100_000), default=20, show_default=True, help="Missions to fly."
 )
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=1, show_default=True, help="The first run's seed."
@@ -43,6 +43,17 @@ DEFAULT_BUDGET_S = 0.02
     show_default=True,
     help="Whether the planner is told how the target moves.",
 )
+@click.option(
+    "--missed", type=float, default=0.0, metavar="CHANCE", help="Of missing a target in view, on each step."
+)
+@click.option(
+    "--false",
+    "false_chance",
+    type=float,
+    default=0.0,
+    metavar="CHANCE",
+    help="Of a false sighting, on each step.",
+)
 @json_option
 def sim(
     scenario: str,
@@ -51,6 +62,8 @@ def sim(
     budget_s: float | None,
     episodes: int | None,
     assume: Assumption,
+    missed: float,
+    false_chance: float,
     as_json: bool,
 ) -> None:
     """Run the planner alone on the mission model. SCENARIO is a TOML file or a shipped name."""
@@ -60,13 +73,14 @@ def sim(
         raise BadInputError(
             f"--budget is {budget_s}; it must be above 0 and at most {MAX_BUDGET_S:g} seconds"
         )
+    for option, chance, most in (("--missed", missed, 0.9), ("--false", false_chance, 0.5)):
+        if not 0 <= chance <= most:
+            raise BadInputError(f"{option} is {chance}; it must be a chance from 0 to {most}")
     loaded = load_scenario(scenario)
     if loaded.target.motion is None:
         raise refuse(
             scenario, "target.motion", None, '"loop" or "escape" for the simulated target to move by'
         )
-    trial = Trial(loaded, assume, None if episodes else budget_s or DEFAULT_BUDGET_S, episodes)
-    console = Console(stderr=True)
-    flights = fly_all(trial, range(seed, seed + runs))
-    flown = list(track(flights, "Flying", runs, console=console, disable=not console.is_terminal))
-    print_result(summarise(flown), as_json)
+    budget_s, detector = None if episodes else budget_s or DEFAULT_BUDGET_S, Detector(missed, false_chance)
+    trials = [Trial(loaded, assume, budget_s, episodes, detector, seed=seed + run) for run in range(runs)]
+    print_result(summarise(run_batch("Flying", fly, trials, Run)), as_json)

@@ -1,16 +1,19 @@
-"""Flies missions in the mission model, one process to a core, and scores them."""
+"""Flies missions in the mission model and scores them."""
 
-import multiprocessing
-import os
-import signal
 import statistics
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from service.planning import Assumption, Planner
+from service.planning import Action, Assumption, Observation, Planner, Sensing
 from service.scenario import Scenario
-from tools.sim.world import DISCOUNT, World
+from tools.sim.world import DISCOUNT, Detector, World
+
+
+class Pilot(Protocol):
+    def plan(self, budget_s: float | None, episodes: int | None) -> Action: ...
+
+    def update(self, action: Action, observation: Observation) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Trial:
     assume: Assumption = "known"
     budget_s: float | None = None
     episodes: int | None = None
+    detector: Detector = field(default_factory=Detector)
+    told: Scenario | None = None  # what the planner is given, if that is not the truth
+    threads: int = 1
+    seed: int = 1
 
 
 @dataclass(frozen=True)
@@ -31,31 +38,29 @@ class Run:
     discounted_return: float
 
 
-def fly(trial: Trial, seed: int) -> Run:
-    world, goal = World(trial.scenario, seed), trial.scenario.goal
-    planner = Planner(trial.scenario, seed=seed, assume=trial.assume)
+def planner_for(trial: Trial) -> Planner:
+    sensing = Sensing(
+        detection_probability=1 - trial.detector.miss_chance,
+        false_detection_probability=trial.detector.false_chance,
+    )
+    return Planner(trial.told or trial.scenario, trial.seed, trial.threads, trial.assume, sensing)
+
+
+def fly(trial: Trial, pilot_for: Callable[[Trial], Pilot] = planner_for) -> Run:
+    world, goal = World(trial.scenario, trial.seed, trial.detector), trial.scenario.goal
+    planner = pilot_for(trial)
     sightings, total = 0, 0.0
     for index in range(goal.max_steps):
         action = planner.plan(trial.budget_s, trial.episodes)
         step = world.step(action)
         total += DISCOUNT**index * step.reward
-        sightings += step.observation.target_offset is not None
+        sightings += step.sighted
         if step.crashed:
             return Run(False, True, goal.max_steps, total)
         if sightings == goal.sightings:
             return Run(True, False, index + 1, total)
         planner.update(action, step.observation)
     return Run(False, False, goal.max_steps, total)
-
-
-def fly_all(trial: Trial, seeds: Sequence[int]) -> Iterator[Run]:
-    """Yields runs in the order of their seeds."""
-    workers = min(len(os.sched_getaffinity(0)), len(seeds))
-    # Ctrl-C is left to the parent, which ends the workers as it leaves the pool.
-    with multiprocessing.get_context("spawn").Pool(
-        workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    ) as pool:
-        yield from pool.imap(partial(fly, trial), seeds)
 
 
 def summarise(runs: Sequence[Run]) -> dict[str, object]:

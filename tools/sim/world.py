@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from service.geometry import Vec2, clamp, rotate, segment_hits_box
@@ -24,6 +25,31 @@ class Step:
     observation: Observation
     crashed: bool
     reward: float
+    sighted: bool  # truly, and not by a false detection
+
+
+@dataclass(frozen=True)
+class Detector:
+    """The chances, on each step, of missing a target in view and of reporting one where there is none."""
+
+    miss_chance: float = 0.0
+    false_chance: float = 0.0
+
+
+def reward_for(crashed: bool, sighted: bool) -> float:
+    return CRASH_REWARD if crashed else SIGHTING_REWARD if sighted else STEP_REWARD
+
+
+def along_route(route: Sequence[Vec2], place: Vec2, corner: int, distance_m: float) -> tuple[Vec2, int]:
+    """The place that is `distance_m` further on, and the corner before it."""
+    while True:
+        ahead = (corner + 1) % len(route)
+        (x, y), (goal_x, goal_y) = place, route[ahead]
+        gap_m = math.hypot(goal_x - x, goal_y - y)
+        if distance_m < gap_m:
+            return (x + (goal_x - x) * distance_m / gap_m, y + (goal_y - y) * distance_m / gap_m), corner
+        distance_m -= gap_m
+        corner, place = ahead, (goal_x, goal_y)
 
 
 class LoopingTarget:
@@ -33,15 +59,7 @@ class LoopingTarget:
         self.position: Vec2 = self._route[self._corner]
 
     def move(self, distance_m: float, vehicle: Vec2) -> None:
-        while True:
-            ahead = (self._corner + 1) % len(self._route)
-            (x, y), (goal_x, goal_y) = self.position, self._route[ahead]
-            gap_m = math.hypot(goal_x - x, goal_y - y)
-            if distance_m < gap_m:
-                self.position = x + (goal_x - x) * distance_m / gap_m, y + (goal_y - y) * distance_m / gap_m
-                return
-            distance_m -= gap_m
-            self._corner, self.position = ahead, (goal_x, goal_y)
+        self.position, self._corner = along_route(self._route, self.position, self._corner, distance_m)
 
 
 class EscapingTarget:
@@ -66,11 +84,11 @@ class EscapingTarget:
 
 
 class World:
-    def __init__(self, scenario: Scenario, seed: int) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, seed: int, detector: Detector = Detector()) -> None:
+        self._scenario, self._detector = scenario, detector
         # Separate dice keep a seed's target and noise the same when the planner changes.
-        self._dice, self._target_dice, self._sensor_dice = (
-            random.Random(f"{name} {seed}") for name in ("vehicle", "target", "sensors")
+        self._dice, self._target_dice, self._sensor_dice, self._detector_dice = (
+            random.Random(f"{name} {seed}") for name in ("vehicle", "target", "sensors", "detector")
         )
         self._yaw_rad = math.radians(scenario.start.yaw_deg)
         self._boxes = [obstacle.corners() for obstacle in scenario.obstacles]
@@ -93,9 +111,9 @@ class World:
         crashed = not self._scenario.region.holds(self.position) or any(
             segment_hits_box(before, self.position, *box) for box in self._grown_boxes
         )
-        sighted = not crashed and self._sees_target()
-        reward = CRASH_REWARD if crashed else SIGHTING_REWARD if sighted else STEP_REWARD
-        return Step(self._observe(sighted), crashed, reward)
+        missed = self._detector_dice.random() < self._detector.miss_chance
+        sighted = not crashed and not missed and self._sees_target()
+        return Step(self._observe(sighted), crashed, reward_for(crashed, sighted), sighted)
 
     def _clipped(self, sigma: float) -> float:
         return clamp(self._dice.gauss(0, sigma), -2 * sigma, 2 * sigma)
@@ -142,4 +160,6 @@ class World:
         tag_seen = self._sees_landmark()
         sigma_m = 0.05 if tag_seen else 0.5
         offset = (target_x - x + 0.05 * noise[2], target_y - y + 0.05 * noise[3]) if sighted else None
+        if not sighted and (dice := self._detector_dice).random() < self._detector.false_chance:
+            offset = rotate((0.375 * z * dice.uniform(-1, 1), 0.5 * z * dice.uniform(-1, 1)), self._yaw_rad)
         return Observation((x + sigma_m * noise[0], y + sigma_m * noise[1], z), tag_seen, offset)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.planning import Action, Observation, Planner, StepResponse, load_scenario
+from service.planning import Action, Observation, Planner, Sensing, StepResponse, load_scenario
 from service.planning.vehicle_belief import VehicleBelief
 from tests.service.planning.arenas import hall
 from tools.sim.world import EscapingTarget, World
@@ -40,6 +40,18 @@ def test_a_stopped_target_is_expected_to_stay():
         _see(planner, (1.5, -1.0))
     _look_away(planner)
     assert math.dist(planner.belief().target_mean_m, (1.5, -1.0)) < 0.15
+
+
+@pytest.mark.parametrize(("false_chance", "believed"), [(0.0, (-1.4, 2.8)), (0.1, (-2.5, 1.5))])
+def test_a_lone_sighting_far_from_the_track_is_doubted_if_the_detector_can_be_wrong(false_chance, believed):
+    planner = Planner(
+        hall(),
+        assume="unknown",
+        sensing=Sensing(detection_probability=0.8, false_detection_probability=false_chance),
+    )
+    for place in [(-2.5, 1.5)] * 6 + [(-1.4, 2.8)]:
+        _see(planner, place)
+    assert math.dist(planner.belief().target_mean_m, believed) < 0.25
 
 
 def test_an_old_sighting_is_carried_forward():

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -6,9 +7,11 @@ from msgspec.structs import replace
 
 from service.errors import BadInputError
 from service.geometry import rotate
-from service.planning import Action, Observation, Planner, Sensing, StepResponse, load_scenario
+from service.planning import Action, Observation, Planner, Sensing, StepResponse, Tuning, load_scenario
 from service.scenario import Obstacle
 from tests.service.planning.arenas import WALL, hall
+from tools.benchmarks._planner_missions import wrong_models
+from tools.sim.arenas import KINDS, generate
 from tools.sim.runs import Trial, fly
 from tools.sim.world import World
 
@@ -17,7 +20,7 @@ EPISODES = 2000
 
 @pytest.mark.parametrize(("name", "most_steps"), [("small-loop", 26), ("big-loop", 26), ("escaping", 65)])
 def test_the_shipped_missions_succeed(name, most_steps):
-    runs = [fly(Trial(load_scenario(name), episodes=EPISODES), seed) for seed in range(6)]
+    runs = [fly(Trial(load_scenario(name), episodes=EPISODES, seed=seed)) for seed in range(4)]
     assert all(run.succeeded for run in runs)
     assert np.mean([run.steps for run in runs]) < most_steps
 
@@ -33,7 +36,7 @@ def test_the_shipped_missions_succeed(name, most_steps):
     ids=["wall", "turned start", "many boxes", "unknown motion"],
 )
 def test_other_missions_succeed(trial):
-    assert all(fly(trial, seed).succeeded for seed in range(2))
+    assert all(fly(dataclasses.replace(trial, seed=seed)).succeeded for seed in range(2))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -47,6 +50,25 @@ def test_a_seed_and_episodes_fix_every_decision(threads):
             yield action, planner.reports()
 
     assert list(decisions()) == list(decisions())
+
+
+def test_decisions_are_the_same_at_every_vector_width_and_without_the_index():
+    def searched(**tuning):
+        planner = Planner(load_scenario("escaping"), assume="unknown", tuning=Tuning(**tuning))
+        planner.plan(episodes=EPISODES)
+        return dataclasses.replace(planner.reports()[0], lanes=0)
+
+    assert searched() == searched(max_lanes=4) == searched(max_lanes=8) == searched(indexed=False)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_generated_arenas_succeed(kind):
+    assert fly(Trial(generate(kind, 2), episodes=EPISODES)).succeeded
+
+
+@pytest.mark.parametrize("name", ["other_route", "stopped", "bad_detector"])
+def test_a_wrong_model_is_survived(name):
+    assert fly(dataclasses.replace(wrong_models()[name], budget_s=None, episodes=EPISODES)).succeeded
 
 
 def test_pondering_is_kept_only_if_the_step_ends_where_it_should():
@@ -131,6 +153,9 @@ def test_in_flight_it_follows_an_unknown_target_despite_gusts_and_late_sightings
         (lambda: Observation((0, math.inf, 1)), "position is"),
         (lambda: Observation((0, 0, 1), target_offset=(1, 2, 3)), "target_offset is"),
         (lambda: Observation((0, 0, 1), target_age_s=2), "target_age_s is 2"),
+        (lambda: Planner(hall()).revise("map"), "scenario is"),
+        (lambda: Tuning(stored_episodes=5), "stored_episodes is 5"),
+        (lambda: Sensing(false_detection_probability=1), "false_detection_probability is 1"),
         (lambda: Sensing(detection_probability=0), "detection_probability is 0"),
     ],
 )

@@ -1,0 +1,60 @@
+/* What all of the mission's C files need. */
+#ifndef TIERCEL_SHARED_H
+#define TIERCEL_SHARED_H
+
+#include <math.h>
+#include <stddef.h>
+
+#include "../solver/abt.h"
+#include "api.h"
+
+/* Beyond this gap a box adds no risk worth counting, unless the vehicle is all but lost. */
+#define RISK_REACH_M 0.9f
+
+enum { ROW_PITCH = 2 }; /* see load_rows */
+
+/* Cells over the region. Whatever lies outside it belongs to the nearest cell. */
+typedef struct {
+    float low[2], size[2], per_m[2];
+    int count[2];
+} grid;
+
+typedef struct {
+    int first[2], last[2];
+} cell_span;
+
+static inline float clamp(float value, float low, float high) /* NaN gives `low` */
+{
+    return value > low ? value < high ? value : high : low;
+}
+
+static inline grid grid_over(const mission_settings *s, float least_size, int most_cells)
+{
+    grid g;
+    for (int axis = 0; axis < 2; axis++) {
+        float length = clamp(s->high[axis] - s->low[axis], 1e-3f, 1e4f);
+        g.count[axis] = (int)clamp(length / least_size, 1, (float)most_cells);
+        g.low[axis] = s->low[axis], g.size[axis] = length / (float)g.count[axis],
+        g.per_m[axis] = 1 / g.size[axis];
+    }
+    return g;
+}
+
+static inline int cell_along(const grid *g, int axis, float position)
+{
+    return (int)clamp((position - g->low[axis]) * g->per_m[axis], 0, (float)(g->count[axis] - 1));
+}
+
+static inline float cell_centre(const grid *g, int axis, int cell)
+{
+    return g->low[axis] + ((float)cell + 0.5f) * g->size[axis];
+}
+
+static inline cell_span cells_under(const grid *g, const mission_box *box, float grown)
+{
+    float half_x = box->half_x + grown, half_y = box->half_y + grown;
+    return (cell_span){{cell_along(g, 0, box->x - half_x), cell_along(g, 1, box->y - half_y)},
+                       {cell_along(g, 0, box->x + half_x), cell_along(g, 1, box->y + half_y)}};
+}
+
+#endif
