@@ -25,7 +25,7 @@ class AttitudeTrack:
 
     def __init__(self, samples: Sequence[AttitudeSample]) -> None:
         self.times_s, kept = np.unique([sample.time_s for sample in samples], return_index=True)
-        angles = np.array([(each.roll_rad, each.pitch_rad, each.yaw_rad) for each in samples])[kept]
+        angles = np.array([(each.roll_rad, each.pitch_rad, each.yaw_rad) for each in samples], float)[kept]
         rates_rps = np.array([sample.body_rates_rps for sample in samples])[kept]
         moved = np.abs(angles[:, :2] - angles[0, :2]).max(axis=1) > _STILL_RAD
         moved |= np.linalg.norm(rates_rps, axis=1) > _STILL_RPS

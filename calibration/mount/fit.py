@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -12,9 +13,12 @@ from scipy.spatial.transform import Rotation
 from calibration.attitude import AttitudeTrack
 from calibration.mount.tracking import Stretch
 from calibration.mount.turns import Turn, camera_turn, readout_time_s
+from service.config import looks
 from service.errors import BadInputError
 from service.geometry import Array, Vec3
 from service.perception.camera import Mount
+
+Way = Literal["down", "forward"]
 
 MAX_DELAY_S = 0.3
 MAX_ANGLE_SIGMA_DEG = 0.4  # what localisation needs
@@ -37,7 +41,7 @@ class MountFit:
     delay_s: float
     angle_sigma_deg: float
     delay_sigma_s: float
-    gain: float  # the camera's turns over the autopilot's
+    gain: float  # the camera's pans over the autopilot's; a wrong focal length leaves its rolls alone
     readout_s: float
     times_s: Array
     autopilot_rad: Array  # each stretch's turn, on the body's axes
@@ -55,7 +59,9 @@ class _Match:
     delay_sigma_s: float
 
 
-def fit_mount(stretches: Iterable[Stretch | None], attitude: AttitudeTrack, source: str) -> MountFit:
+def fit_mount(
+    stretches: Iterable[Stretch | None], attitude: AttitudeTrack, way: Way, source: str
+) -> MountFit:
     tried = list(stretches)
     usable = [s for s in tried if s and attitude.covers(np.subtract.outer(s.stamps_s, (0, 0.1, 0.2))).all()]
 
@@ -74,7 +80,7 @@ def fit_mount(stretches: Iterable[Stretch | None], attitude: AttitudeTrack, sour
     best = int(np.argmin([misfit for _, misfit in scan]))
     match, readout_s = _match(turns, attitude, scan[best][0], float(_DELAYS_S[best])), 0.0
     for known in (False, True):
-        expected = match.gain * match.body_from_camera.inv().apply(_felt(attitude, usable, match.delay_s))
+        expected = match.body_from_camera.inv().apply(_felt(attitude, usable, match.delay_s))
         turns = enough(map(camera_turn, usable, expected, repeat(readout_s if known else None)))
         readout_s = readout_time_s(turns)
         match = _match(turns, attitude, match.body_from_camera, match.delay_s)
@@ -92,6 +98,10 @@ def fit_mount(stretches: Iterable[Stretch | None], attitude: AttitudeTrack, sour
         [],
     )
     fit.weaknesses.extend(_weaknesses(fit, len(tried), match.delay_s))
+    if not (fit.weaknesses or looks(Mount(fit.roll_pitch_yaw_deg), way)):
+        fit.weaknesses.append(
+            f"it does not look {way}: are the two cameras swapped, or is the picture mirrored?"
+        )
     return fit
 
 
@@ -110,7 +120,9 @@ def _match(turns: list[Turn], attitude: AttitudeTrack, near: Rotation, delay_s: 
     seen, whiten = _seen(turns), np.linalg.inv(np.linalg.cholesky(covariances))
 
     def errors(x: Array) -> Array:
-        expected = x[4] * (Rotation.from_rotvec(x[:3]) * near).inv().apply(_felt(attitude, turns, x[3]))
+        expected = (x[4], x[4], 1) * (Rotation.from_rotvec(x[:3]) * near).inv().apply(
+            _felt(attitude, turns, x[3])
+        )
         return np.asarray(whiten @ (seen - expected)[..., None]).ravel()
 
     x = np.array((0, 0, 0, delay_s, 1.0))
@@ -143,9 +155,11 @@ def _angles_deg(body_from_camera: Rotation) -> Vec3:
 
 def _weaknesses(fit: MountFit, tried: int, delay_s: float) -> list[str]:
     count, sizes = len(fit.times_s), np.linalg.norm(fit.autopilot_rad, axis=1)
-    spreads_deg = np.degrees(np.linalg.svd(fit.autopilot_rad, compute_uv=False)) / math.sqrt(count)
+    misses = np.linalg.norm(fit.camera_rad - fit.autopilot_rad, axis=1)
+    sound = fit.autopilot_rad[misses <= np.quantile(misses, 0.9)]  # a jump in yaw is no turn
+    spreads_deg = np.degrees(np.linalg.svd(sound, compute_uv=False)) / math.sqrt(len(sound))
     if spreads_deg[1] < MIN_ROCKING_DEG:
-        idle = np.argsort(fit.autopilot_rad.std(axis=0))[:2]
+        idle = np.argsort(sound.std(axis=0))[:2]
         return [
             f"the vehicle turned about {'one axis only' if spreads_deg[0] > MIN_ROCKING_DEG else 'no axis'}: "
             f"rock it by 15 degrees each way in {' and in '.join(_AXES[axis] for axis in idle)} too"
@@ -156,7 +170,6 @@ def _weaknesses(fit: MountFit, tried: int, delay_s: float) -> list[str]:
             f"the picture could be followed in only {count} of {tried} quarter-seconds: rock for longer and "
             "more gently, a metre or more from something textured and well lit"
         )
-    misses = np.linalg.norm(fit.camera_rad - fit.gain * fit.autopilot_rad, axis=1)
     if not (misfit := np.median(misses[moving] / sizes[moving])) <= MAX_MISFIT:
         return [
             *found,

@@ -90,7 +90,7 @@ def _weaknesses(fit: Adjusted, sizes_m: Mapping[int, float], optics: Optics) -> 
     sure = (fit.position_sigmas_m <= MAX_POSITION_SIGMA_M) & (fit.angle_sigmas_deg <= MAX_ANGLE_SIGMA_DEG)
     if not sure.all():
         found.append(
-            f"the pose of {named(ids[~sure])} is uncertain by up to {fit.position_sigmas_m.max() * 100:.0f} "
+            f"the pose of {named(ids[~sure])} is uncertain by up to {fit.position_sigmas_m.max() * 100:.1f} "
             f"cm and {fit.angle_sigmas_deg.max():.1f} degrees: show each nearer, from both sides and "
             "together with others, or measure one of them for --known"
         )

@@ -3,7 +3,9 @@
 import contextlib
 import json
 
+import numpy as np
 from click.testing import CliRunner
+from scipy.spatial.transform import Rotation
 
 from service.orders import Order
 from service.scenario import load_scenario
@@ -50,3 +52,8 @@ def calibrate(*words, exit_code=0):
     done = CliRunner().invoke(main, ["calibrate", *map(str, words), "--json"], catch_exceptions=False)
     assert done.exit_code == exit_code, done.output
     return json.loads(done.stdout) if done.stdout else done.stderr
+
+
+def angle_deg(a, b):
+    """Between two rotation matrices."""
+    return np.degrees(Rotation.from_matrix(a @ b.T).magnitude())

@@ -12,7 +12,7 @@ from calibration.mount.fit import fit_mount
 from calibration.mount.picture import describe, panels
 from calibration.mount.tracking import stretches
 from calibration.sketch import save_picture
-from service.config import CameraFile, load_config, load_setup, looks
+from service.config import CameraFile, load_config, load_setup
 from service.geometry import Vec3
 from service.perception.camera import Mount
 from service.recording.reader import Log
@@ -69,16 +69,15 @@ def mount(
     for name, lens in lenses.items():
         say(f"Following the {name} camera's pictures.")
         followed = stretches(filmed(recording, name), optics_of(lens))
-        fit = fit_mount(followed, attitude, f"{recording.path}, {name} camera")
+        fit = fit_mount(
+            followed, attitude, "down" if name == "down" else "forward", f"{recording.path}, {name} camera"
+        )
         former = read_toml(files[name], CameraFile).mount
         position_m = (down_at if name == "down" else front_at) or (former and former.position_m)
         if not position_m:
             notes.append(f"the {name} camera is taken to be at the centre; give its place with --{name}-at")
         found = mounts[name] = Mount(fit.roll_pitch_yaw_deg, position_m or (0.0, 0.0, 0.0), fit.delay_s)
-        faults = fit.weaknesses
-        if not (faults or looks(found, "down" if name == "down" else "forward")):
-            faults = [f"it {describe(found)}: are the sources of cameras.down and cameras.front swapped?"]
-        weaknesses += [f"{name} camera: {fault}" for fault in faults]
+        weaknesses += [f"{name} camera: {fault}" for fault in fit.weaknesses]
         if abs(fit.readout_s) > _ROLLING_S:
             notes.append(f"the {name} camera has a rolling shutter of {abs(fit.readout_s) * 1000:.0f} ms")
         rows.append(panels(name, fit))
