@@ -142,7 +142,7 @@ class Estimator:
     def _after_step(self, inertial: Inertial) -> None:
         if self._standing.still:
             self._standing.update(inertial)
-        self._landmarks.fuse_next(inertial)
+        self._landmarks.fuse_next(inertial, self._odometry)
 
     def _pose(self, inertial: Inertial, time_s: float) -> Pose:
         return arena_pose(inertial.pose_at(time_s), self._kalman.mean.tolist())

@@ -11,6 +11,7 @@ from service.perception import kalman as k
 from service.perception.history import MAX_AHEAD_S, Pose, arena_pose, local_pose
 from service.perception.inertial import Inertial
 from service.perception.measurements import LandmarkView, SeenLandmark
+from service.perception.odometry import Odometry
 from service.scenario import Landmark
 
 CORNER_SIGMA_PX = 0.2  # more than one frame's noise, since part of it repeats in the next
@@ -28,6 +29,7 @@ LOST_SIGMA_M = 1.0
 LOST_HEIGHT_SIGMA_M = 0.2
 LOST_SIGMA_RAD = math.radians(4.0)
 MAX_LOST_FACTOR = 8.0
+SLIP_PER_M = 0.01
 
 # A landmark hung a centimetre too high looks, frame after frame, like a tilt: it must not teach us one.
 _LEVEL = [*k.TILT_BIAS, *range(k.SIZE)[k.ACCEL_BIAS]]
@@ -145,7 +147,7 @@ class Landmarks:
     def add(self, view: LandmarkView) -> None:
         self._waiting.extend((view, seen) for seen in view.landmarks if seen.id in self._corners_m)
 
-    def fuse_next(self, inertial: Inertial) -> None:
+    def fuse_next(self, inertial: Inertial, odometry: Odometry) -> None:
         if not self._waiting:
             return
         view, seen = self._waiting.popleft()
@@ -155,8 +157,9 @@ class Landmarks:
         observation = _Observation(inertial, view, seen, self._corners_m[seen.id])
         if not _fuse(kalman, observation):
             self._refused.append((view.time_s, seen.id))
-            if not self._recover(kalman, observation, before):
+            if not self._recover(kalman, observation, before, odometry.reckoned_m(inertial.time_s)):
                 return
+        odometry.restart_reckoning()
         self._refused.clear()
         self._trusted.add(seen.id)
         x, y, z = (
@@ -170,7 +173,7 @@ class Landmarks:
     def _pose(inertial: Inertial) -> Pose:
         return arena_pose(inertial.pose_at(inertial.time_s), inertial.kalman.mean.tolist())
 
-    def _recover(self, kalman: k.Kalman, observation: _Observation, pose: Pose) -> bool:
+    def _recover(self, kalman: k.Kalman, observation: _Observation, pose: Pose, reckoned_m: float) -> bool:
         """When every landmark has disagreed for long enough it is we who are wrong: try with more doubt."""
         witnesses = {tag_id for _, tag_id in self._refused}
         if len(witnesses) == 1 and self._trusted and not witnesses <= self._trusted:
@@ -180,6 +183,9 @@ class Landmarks:
         if len(self._refused) < LOST_REFUSALS or overdue_s < 0:
             return False
         factor = min(1.5 ** (len(self._refused) - LOST_REFUSALS), 1 + 4 * overdue_s, MAX_LOST_FACTOR)
+        if len(witnesses) == 1 and self._trusted and len(self._corners_m) > 1:
+            # Unbroken flow can only have slipped so far. Beyond that, wait for a second landmark's word.
+            factor = min(factor, SLIP_PER_M * reckoned_m / LOST_SIGMA_M)
         swing = arena_rows(pose, kalman.mean.tolist(), 0.0)[:2, k.ORIGIN_YAW]
         turn_on_the_spot = k.row({k.ORIGIN_X: -swing[0], k.ORIGIN_Y: -swing[1], k.ORIGIN_YAW: 1.0})
         doubt = np.outer(turn_on_the_spot, turn_on_the_spot) * LOST_SIGMA_RAD**2

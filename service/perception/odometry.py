@@ -23,6 +23,7 @@ CLIMB_WALK_M2_PER_M = 0.003**2
 RAISED_CLIMB_FACTOR = 25
 CLIMB_GATE_SIGMAS = 3.5
 GATE_CHI2 = 21.0  # three degrees of freedom, one in ten thousand
+LAPSE_S = 0.6
 DOUBT_AFTER_S = 0.7  # of motions that do not fit
 DOUBT_MPS = 0.1  # added to the velocity's uncertainty by each further one
 
@@ -72,8 +73,15 @@ class Odometry:
     def __init__(self) -> None:
         self.flow_time_s = -math.inf
         self._refused_since_s = math.inf
-        self._depth_m = 0.0
+        self._depth_m = self._reckoned_m = 0.0
         self._climb_time_s = -math.inf
+
+    def reckoned_m(self, now_s: float) -> float:
+        """The distance flown since `restart_reckoning`; infinite if flow has lapsed meanwhile."""
+        return self._reckoned_m if now_s - self.flow_time_s < LAPSE_S else math.inf
+
+    def restart_reckoning(self) -> None:
+        self._reckoned_m = 0.0
 
     def add(self, inertial: Inertial, motion: Motion) -> None:
         fresh = self.flow_time_s <= motion.start_s < motion.end_s
@@ -97,6 +105,7 @@ class Odometry:
         gain, cross, chi2 = kalman.weigh(jacobian, innovation, noise)
         if chi2 <= GATE_CHI2:
             kalman.correct(_HELD, gain, cross, innovation)
+            self._reckoned_m = self.reckoned_m(motion.end_s) + math.hypot(*motion.travel_m)
             self.flow_time_s, self._refused_since_s = motion.end_s, math.inf
             self._add_climb(inertial, motion, start, end)
             return

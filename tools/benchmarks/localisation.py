@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from service.control.motion import LOWEST_FLIGHT_M
 from service.geometry import Array, Vec3, rotation_matrix
 from tools.batch import run_batch
 from tools.benchmarks._missions import Mission, fly
@@ -23,6 +24,7 @@ class Flown:
     inside: float
     distance_m: float
     drift_percent: float
+    longest_flow_gap_s: float
 
 
 def run(full: bool) -> dict[str, object]:
@@ -45,6 +47,7 @@ def figures(aided: list[Flown], unaided: list[Flown]) -> dict[str, object]:
         "drift_percent": statistics.fmean(each.drift_percent for each in unaided),
         "worst_drift_percent": max(each.drift_percent for each in unaided),
         "distance_without_landmarks_m": sum(each.distance_m for each in unaided),
+        "longest_flow_gap_s": max(each.longest_flow_gap_s for each in aided + unaided),
         "inside_3_sigma": min(mean(aided, "inside"), mean(unaided, "inside")),
         "sigma_over_error": sigma_ratio(aided),
         "sigma_over_error_without_landmarks": sigma_ratio(unaided),
@@ -53,11 +56,14 @@ def figures(aided: list[Flown], unaided: list[Flown]) -> dict[str, object]:
 
 def measure(mission: Mission) -> Flown:
     rows: list[tuple[Vec3, Vec3, Vec3]] = []
+    gaps_s = [0.0]
 
     def note() -> None:
         truth, estimate = bench.world.vehicle.truth, bench.flight.health.estimate
         if estimate and not truth.on_ground and (estimate.fixes or not mission.landmarks):
             rows.append((truth.position_m, estimate.position_m, estimate.position_sigma_m))
+            if estimate.position_m[2] > LOWEST_FLIGHT_M and math.isfinite(estimate.flow_time_s):
+                gaps_s.append(estimate.time_s - estimate.flow_time_s)
 
     with mission.bench() as bench:
         placed, start = bench.world.vehicle.truth, bench.flight.setup.scenario.start
@@ -75,6 +81,7 @@ def measure(mission: Mission) -> Flown:
         inside=float(np.mean((np.abs(errors_m) <= 3 * sigmas_m).all(axis=1))),
         distance_m=float(flown_m[-1]),
         drift_percent=float(100 * (np.hypot(*drifts_m.T) / flown_m.clip(SHORTEST_M)).max()),
+        longest_flow_gap_s=max(gaps_s),
     )
 
 

@@ -14,6 +14,7 @@ from service.perception.estimator import Estimator
 from service.perception.measurements import LandmarkView, Motion
 from service.scenario import Obstacle
 from tests.service.perception.rig import BARE, HALL, LIFT_S, START, Flight, Route, rms, tour
+from tools.bench.hall import Hall
 from tools.bench.truth import TargetTruth
 
 X, Y, _ = START
@@ -220,6 +221,20 @@ def test_a_landmark_that_was_moved_is_not_believed_even_when_it_is_the_only_one_
     record = Flight(HALL, route, world=world).run()
     assert [seen.id for seen in record.views[-1].landmarks] == [moved.id]
     assert np.abs(record.errors("position_m", 8)).max() < 0.08
+
+
+@pytest.mark.parametrize("flow_lapsed", [False, True])
+def test_a_trusted_landmark_that_now_disagrees_is_believed_only_if_flow_has_lapsed(flow_lapsed):
+    def drop(item):
+        return None if flow_lapsed and isinstance(item, Motion) and 8 < item.end_s < 9 else item
+
+    tag = replace(HALL.tags[0], position=(X + 2, Y, 1.2))
+    flight = Flight(
+        replace(BARE, tags=(tag, replace(tag, id=2, position=(X - 2, Y, 1.2)))), hover(9), tamper=drop
+    )
+    flight.run(8)
+    flight.hall = Hall(replace(BARE, tags=(replace(tag, position=(X + 2, Y + 0.5, 1.2)),)))
+    assert flight.run().errors("position_m")[-1, 1] == pytest.approx(-0.5 * flow_lapsed, abs=0.1)
 
 
 def test_a_lone_landmark_seen_face_on_never_flips_the_position():
