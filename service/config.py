@@ -198,7 +198,7 @@ def _load_mounted(path: Path, name: Literal["down", "forward"], flying: bool) ->
             raise BadInputError(f"{path}: mount is missing; measure it with `tiercel calibrate mount`")
         return Camera(1, file.lens, Mount((0.0, 90.0 if name == "down" else 0.0, 0.0)))
     camera = load_camera(path)
-    if not looks(camera.mount, name):
+    if flying and not looks(camera.mount, name):
         allowed = f"a camera that looks within 50 degrees of {name}"
         raise refuse(path, "mount.roll_pitch_yaw_deg", camera.mount.roll_pitch_yaw_deg, allowed)
     return camera

@@ -73,7 +73,7 @@ class Album:
         if steady < np.inf and (last is None or _apart(self._last, last) > steady):
             return False
         others = self._outlines.setdefault(size, [])
-        if any(_apart(self._last, other) < self._least_move for other in others):
+        if others and _apart(self._last, np.array(others)).min() < self._least_move:
             self._repeats += 1
             return False
         others.append(self._last)
@@ -158,17 +158,19 @@ def _outline(corners: Corners, size: Size) -> Array:
     return outline
 
 
-def _apart(a: Array, b: Array) -> float:
-    """Between two outlines, whichever corner each begins at."""
-    return float(np.linalg.norm(a[:, None] - b, axis=2).min(axis=1).max())
+def _apart(a: Array, b: Array) -> Array:
+    """From one outline to one or many, whichever corner each begins at."""
+    return np.asarray(
+        np.linalg.norm(a[:, None] - b[..., None, :, :], axis=-1).min(axis=-1).max(axis=-1), float
+    )
 
 
 def _most_varied(views: list[View], size: Size) -> list[View]:
     if len(views) <= MAX_VIEWS:
         return views
-    outlines = [_outline(view.corners, size) for view in views]
+    outlines = np.array([_outline(view.corners, size) for view in views])
     chosen, gaps = [0], np.full(len(views), np.inf)
     while len(chosen) < MAX_VIEWS:
-        gaps = np.minimum(gaps, [_apart(outlines[chosen[-1]], outline) for outline in outlines])
+        gaps = np.minimum(gaps, _apart(outlines[chosen[-1]], outlines))
         chosen.append(int(gaps.argmax()))
     return [views[index] for index in sorted(set(chosen))]

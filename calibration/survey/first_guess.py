@@ -20,6 +20,7 @@ _AGREEMENT_RAD = np.radians(10)
 _CORNER_NOISE_PX = 0.3
 _AUTOPILOT_VOTE = 60.0**2  # as much as a tag of that width
 _ROUNDS = 3
+_FLOOR_M = 0.03  # a known tag whose centre is lower than this lies flat
 
 Ballot = tuple[Array, Array]  # rotations, of which one at most is true, and a weight for each
 
@@ -40,7 +41,7 @@ def first_guess(shots: list[Shot], sizes_m: Mapping[int, float], known_m: Mappin
     tags, cameras = _rotations(shots, len(ids))
     tag_rotations = np.array([tags[tag_id] for tag_id in ids])
     if shots[0].level_from_camera is None:
-        level = _level(tag_rotations)
+        level = _level(tag_rotations, [ids.index(n) for n, place in known_m.items() if place[2] < _FLOOR_M])
         tag_rotations, cameras = level @ tag_rotations, level @ cameras
     positions_m = _positions(shots, ids, cameras, sizes_m)
     # Heading, scale and origin come from the known tags: in the plane, that is one complex factor.
@@ -95,13 +96,13 @@ def _elect(ballots: list[Ballot]) -> Array:
     return np.asarray(left @ right, float)
 
 
-def _level(tag_rotations: Array) -> Array:
+def _level(tag_rotations: Array, on_floor: list[int]) -> Array:
     """Each tag hangs upright or lies flat: "up" is the direction that most of their tops or faces share."""
     faces, tops = tag_rotations[:, :, 0], tag_rotations[:, :, 2]
     # Tags on one wall agree about their faces as well as their tops, and the tops must win that tie.
     axes, weights = np.concatenate((tops, faces)), np.repeat((1.0, 0.9), len(tops))
     support = weights * (axes @ axes.T > np.cos(2 * _AGREEMENT_RAD))
-    up = support[support.sum(axis=1).argmax()] @ axes
+    up = faces[on_floor].sum(axis=0) if on_floor else support[support.sum(axis=1).argmax()] @ axes
     return np.asarray(Rotation.align_vectors((0, 0, 1), up)[0].as_matrix(), float)
 
 

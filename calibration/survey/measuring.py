@@ -61,7 +61,7 @@ def measure(
         weaknesses.append(f"no chain of pictures links {named(seen - linked)} to the others: {remedy}")
     notes = list(gathered.notes)
     if shots[0].level_from_camera is None:
-        notes.append("with no autopilot in the recording, level was taken from tags that hang upright")
+        notes.append("with no autopilot in the recording, level was taken from the tags, as upright or flat")
     figures: dict[str, object] = {
         "pictures": len(shots),
         "rms_px": round(float(np.median(fit.errors_px)), 2),

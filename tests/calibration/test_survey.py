@@ -65,6 +65,13 @@ def test_a_room_is_recovered_through_flips_and_a_misread_tag(autopilot):
         assert miss_m < min(0.03, 4 * survey.figures["worst_sigma_m"])
 
 
+def test_a_grid_on_the_floor_is_not_stood_on_end():
+    grid = [Landmark(n, 0.2, (2.0 + 0.4 * (n % 2), 0.5 * (n // 2) - 0.5, 0.0), 180, 90) for n in range(6)]
+    shots = walk(grid, autopilot=False, count=200)
+    survey = surveyed(shots, known={tag.id: tag.position for tag in (grid[0], grid[4])})
+    assert max(abs(tag.position[2]) for tag in survey.landmarks) < 0.02
+
+
 def test_a_size_taken_at_the_white_border_fails_the_tape():
     assert "would fit, not 250; the white border" in surveyed(walk(), size_m=0.25).weaknesses[0]
 

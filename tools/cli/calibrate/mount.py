@@ -1,5 +1,6 @@
 """`tiercel calibrate mount`"""
 
+import itertools
 from pathlib import Path
 
 import click
@@ -28,6 +29,7 @@ _SCRIPT = (
     ("Now nod it, nose up and nose down.", 7.0),
     ("Now turn the nose left and right.", 7.0),
 )
+_MOST_STRETCHES = 700  # three minutes
 _ROLLING_S = 0.005
 _OFFSET = (Number(-1, 1),) * 3
 _WHERE = "Metres from the vehicle's centre to that lens, by ruler.  [default: as it was, or 0 0 0]"
@@ -68,7 +70,7 @@ def mount(
     mounts, rows, weaknesses, notes = {}, [], [], []
     for name, lens in lenses.items():
         say(f"Following the {name} camera's pictures.")
-        followed = stretches(filmed(recording, name), optics_of(lens))
+        followed = itertools.islice(stretches(filmed(recording, name), optics_of(lens)), _MOST_STRETCHES)
         fit = fit_mount(
             followed, attitude, "down" if name == "down" else "forward", f"{recording.path}, {name} camera"
         )

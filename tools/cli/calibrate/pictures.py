@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from calibration.lens.album import Size
 from service.config import SourceSettings, load_config
@@ -18,6 +19,7 @@ MAX_PICTURES = 3000
 _SPACING_S = 0.25  # between the frames of a recording that are looked at
 _SILENCE_S = 8.0
 
+T = TypeVar("T")
 Pictures = Generator[tuple[str, Image], None, None]
 
 
@@ -33,7 +35,11 @@ def pictures(paths: Sequence[Path], which: str | None, size: Size | None, skippe
         yield from _live(paths[0], which, size)
         return
     files = [file for path in paths for file in (image_paths(path) if path.is_dir() else [path])]
-    for count, picture in enumerate(each for file in files for each in _stored(file, which, files, skipped)):
+    yield from at_most((each for file in files for each in _stored(file, which, files, skipped)), skipped)
+
+
+def at_most(stored: Iterable[T], skipped: list[str]) -> Iterator[T]:
+    for count, picture in enumerate(stored):
         if count == MAX_PICTURES:
             skipped.append(f"all after the first {MAX_PICTURES} pictures")
             return

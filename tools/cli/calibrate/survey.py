@@ -28,7 +28,7 @@ from service.scenario import Landmark, shipped_scenarios
 from service.toml_file import read_toml, refuse
 from tools.cli.calibrate import common, session
 from tools.cli.calibrate.common import FILE, Number, conclude, filmed, picture_path, say
-from tools.cli.calibrate.pictures import pictures, spaced
+from tools.cli.calibrate.pictures import at_most, pictures, spaced
 from tools.cli.output import json_option
 
 _SCRIPT = (
@@ -144,7 +144,7 @@ def _measured(
     source, optics = source or session.record(setup, _SCRIPT), optics_of(lens)
     say("Looking for tags.")
     if source.suffix.lower() == ".mcap" and mount and (attitude := AttitudeTrack.of(log := Log(source))):
-        shots = gather(_levelled(log, which, attitude, mount), optics, ignored)
+        shots = gather(at_most(_levelled(log, which, attitude, mount), skipped), optics, ignored)
     else:
         images = pictures([source], which, (lens.width, lens.height), skipped)
         shots = gather(((image, None) for _, image in images), optics, ignored)
