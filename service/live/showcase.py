@@ -32,7 +32,7 @@ class Showcase:
             "findings": reply.preflight.findings if reply.preflight else [],
             "scenario": flight.setup.scenario,
             "estimate": flight.health.estimate,
-            "belief": getattr(decision, "belief", None),
+            "belief": decision.belief if decision else None,
         }
         views = (each.view(time.monotonic(), history) for each in self._viewfinders.values())
         return Snapshot(msgspec.json.encode(state, enc_hook=float), [view for view in views if view])

@@ -65,12 +65,9 @@ function drawRoom({ context, at, scale }, { region: { min, max }, obstacles, tag
 }
 
 function drawBelief({ context, at, scale }, belief) {
-  const heaviest = Math.max(...belief.targets.map(([, , weight]) => weight));
-  for (const [x, y, weight] of belief.targets) {
-    context.globalAlpha = 0.08 + (0.42 * weight) / heaviest;
-    disc(context, at([x, y]), Math.max(4, 0.15 * scale), COLOURS.belief);
+  for (const place of belief.target_particles_m) {
+    disc(context, at(place), Math.max(4, 0.12 * scale), `${COLOURS.belief}38`);
   }
-  context.globalAlpha = 1;
 }
 
 // The target's path is known only while it is seen, so gaps stay gaps.

@@ -27,6 +27,12 @@ def test_the_timeline_says_why(flown):
     ]
 
 
+def test_each_decision_brings_its_belief(flown):
+    decisions = Story(Log(flown)).data()["decisions"]
+    assert len(decisions) >= 3
+    assert all(0 < waited_ms < 100 and belief["target_particles_m"] for _, waited_ms, _, belief in decisions)
+
+
 def test_thinning_keeps_the_worst_tick():
     ticks_ms = np.full(10 * MAX_POINTS, 10.0)
     ticks_ms[12_345] = 80.0
