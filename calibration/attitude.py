@@ -1,5 +1,6 @@
 """The autopilot's attitude through a log, at any instant."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Self
 
@@ -54,3 +55,9 @@ class AttitudeTrack:
     def covers(self, times_s: Array) -> NDArray[np.bool_]:
         padded_s = np.concatenate(([-np.inf], self.times_s, [np.inf]))
         return np.asarray(np.diff(padded_s)[np.searchsorted(self.times_s, times_s)] <= _MAX_GAP_S)
+
+
+def roll_pitch_yaw_deg(rotation: Rotation) -> Array:
+    """At a pitch of 90, roll and yaw turn about one axis and can both be large. Any such pair will do."""
+    with warnings.catch_warnings(action="ignore"):
+        return np.asarray(rotation.as_euler("xyz", degrees=True), float)

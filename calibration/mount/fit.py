@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from calibration.attitude import AttitudeTrack
+from calibration.attitude import AttitudeTrack, roll_pitch_yaw_deg
 from calibration.mount.tracking import Stretch
 from calibration.mount.turns import Turn, camera_turn, readout_time_s
 from service.config import looks
@@ -147,8 +147,7 @@ def _align(felt: Array, seen: Array) -> tuple[Rotation, float]:
 
 
 def _angles_deg(body_from_camera: Rotation) -> Vec3:
-    """Looking straight down, roll and yaw turn about one axis, and can both be large."""
-    angles = (body_from_camera * _FORWARD_FROM_OPTICAL.inv()).as_euler("xyz", True, suppress_warnings=True)
+    angles = roll_pitch_yaw_deg(body_from_camera * _FORWARD_FROM_OPTICAL.inv())
     roll, pitch, yaw = angles.round(2).tolist()
     return roll, pitch, yaw
 

@@ -189,7 +189,7 @@ def _minimise(problem: _Problem, x: Array) -> Array:
     return x
 
 
-def _factor(jacobian: sparse.csr_array, damping: float) -> SuperLU[np.float64]:
+def _factor(jacobian: sparse.csr_array, damping: float) -> "SuperLU[np.float64]":
     normal = jacobian.T @ jacobian
     damped = sparse.csc_array(normal + sparse.diags_array(damping * normal.diagonal() + 1e-6))
     return splu(damped, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})

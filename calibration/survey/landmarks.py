@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from calibration.attitude import roll_pitch_yaw_deg
 from calibration.files import update_toml
 from service.geometry import Array, Vec3
 from service.scenario import Landmark, Scenario, check_tags
@@ -26,7 +27,7 @@ class Survey:
 
 
 def landmark_at(tag_id: int, size_m: float, position_m: Array, arena_from_tag: Array) -> Landmark:
-    angles = Rotation.from_matrix(arena_from_tag).as_euler("xyz", degrees=True, suppress_warnings=True)
+    angles = roll_pitch_yaw_deg(Rotation.from_matrix(arena_from_tag))
     (roll, pitch, facing), (x, y, z) = (angles.round(1) + 0.0).tolist(), (position_m.round(3) + 0.0).tolist()
     return Landmark(tag_id, size_m, (x, y, z), facing, 0.0 - pitch, roll)
 

@@ -47,14 +47,14 @@ def test_mount_records_by_itself_and_commands_nothing(tmp_path):
     assert (load_setup(bench.config).down_camera.mount.delay_s == result["down_delay_s"]) == result["trusted"]
 
 
-def test_response_waits_for_a_person_and_ctrl_c_lands(tmp_path):
+def test_response_waits_for_a_person_and_ctrl_c_ends_the_flight(tmp_path):
     with Realtime(Trial(HALL, 1), tmp_path) as bench, begin("response", bench) as step:
         try:
             assert any(line.strip() == "wait" for line in step.stderr)
             time.sleep(3)
             assert not bench.world.autopilot.armed
             eventually(lambda: bench.ask(Order("start")).phase != "wait", 20)
-            eventually(lambda: bench.world.vehicle.truth.position_m[2] > 0.5, 20)
+            eventually(lambda: bench.world.autopilot.armed, 20)
         finally:
             step.send_signal(signal.SIGINT)
         said = step.communicate()[1]

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from calibration.files import check_writable
+from calibration.lens.album import MAX_SIDE_PX, MIN_SIDE_PX
 from service.errors import BadInputError
 from service.perception.camera import Frame
 from service.recording.reader import Log
@@ -19,15 +20,16 @@ from tools.cli.output import check_output, print_result
 FILE = click.Path(path_type=Path)
 
 
-class Pair(click.ParamType[tuple[int, int]]):
-    name = "AxB"
+def pair(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,5})\s*[x\u00d7,]\s*(\d{1,5})\s*", text.lower())):
+        raise click.BadParameter(f"{text!r} must be two whole numbers with an x between them, as in 7x9")
+    return int(match[1]), int(match[2])
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, int]:
-        if not (match := re.fullmatch(r"\s*(\d{1,5})\s*[x\u00d7,]\s*(\d{1,5})\s*", str(value).lower())):
-            self.fail(f"{value!r} must be two whole numbers with an x between them")
-        return int(match[1]), int(match[2])
+
+def resolution(text: str) -> tuple[int, int]:
+    if not MIN_SIDE_PX <= min(size := pair(text)) <= max(size) <= MAX_SIDE_PX:
+        raise click.BadParameter(f"{text!r} must be from {MIN_SIDE_PX} to {MAX_SIDE_PX} pixels each way")
+    return size
 
 
 class Number(click.FloatRange):
@@ -49,7 +51,10 @@ camera_option = click.option(
     help="Which camera of a configuration or a flight log.",
 )
 size_option = click.option(
-    "--size", type=Pair(), metavar="WxH", help="The resolution to ask of a camera, or to keep among photos."
+    "--size",
+    type=resolution,
+    metavar="WxH",
+    help="The resolution to ask of a camera, or to keep among photos.",
 )
 
 

@@ -19,7 +19,7 @@ from service.config import CameraFile
 from service.errors import BadInputError
 from service.perception.camera import Lens
 from tools.cli.calibrate import common
-from tools.cli.calibrate.common import FILE, Number, Pair, conclude, picture_path, say
+from tools.cli.calibrate.common import FILE, Number, conclude, pair, picture_path, say
 from tools.cli.calibrate.pictures import Pictures, is_live, pictures
 from tools.cli.output import json_option
 
@@ -35,7 +35,7 @@ model_option = click.option("--model", type=click.Choice(get_args(Model)), defau
 @click.command()
 @click.argument("photos", type=FILE, nargs=-1, required=True)
 @click.option("--board", "kind", type=click.Choice(["chessboard", "charuco"], False), required=True)
-@click.option("--squares", type=Pair(), metavar="COLSxROWS", required=True, help="Squares, not corners.")
+@click.option("--squares", type=pair, metavar="COLSxROWS", required=True, help="Squares, not corners.")
 @click.option("--square-mm", type=Number(0.1, 1000), required=True, help="The edge of a square.")
 @click.option("--marker-mm", type=Number(0.1, 1000), help="ChArUco: a marker's edge.  [default: 3/4 square]")
 @click.option("--dictionary", default=PRINTED_DICTIONARY, show_default=True, help="ChArUco: its markers.")
@@ -97,8 +97,12 @@ def camera(
 @click.argument("file", type=FILE)
 @click.option("--camera", "name", help="Which one, in a file of several.  [default: the first]")
 @model_option
-@click.option("--size", type=Pair(), metavar="WxH", help="The resolution that it was calibrated at.")
-@click.option("--scale-to", type=Pair(), metavar="WxH", help="Another resolution with the same view.")
+@click.option(
+    "--size", type=common.resolution, metavar="WxH", help="The resolution that it was calibrated at."
+)
+@click.option(
+    "--scale-to", type=common.resolution, metavar="WxH", help="Another resolution with the same view."
+)
 @out_option
 @common.picture_option
 @common.force_option

@@ -17,7 +17,7 @@ from calibration.sketch import save_picture
 from calibration.tape import check_by_tape
 from service.errors import BadInputError
 from tools.cli.calibrate import common
-from tools.cli.calibrate.common import FILE, Number, Pair, conclude, picture_path, say
+from tools.cli.calibrate.common import FILE, Number, conclude, pair, picture_path, say
 from tools.cli.calibrate.pictures import pictures
 from tools.cli.output import check_output, json_option, print_result
 
@@ -52,7 +52,7 @@ def tags(ids: tuple[str, ...], size_mm: float, paper: str, out: Path, as_json: b
 
 
 @print_.command()
-@click.option("--squares", type=Pair(), metavar="COLSxROWS", default="7x9", show_default=True)
+@click.option("--squares", type=pair, metavar="COLSxROWS", default="7x9", show_default=True)
 @click.option("--square-mm", type=Number(8, 200), default=24, show_default=True)
 @paper_option
 @out_option
