@@ -115,6 +115,7 @@ def test_only_a_camera_file_is_replaced(tmp_path, config):
     assert config.read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "board", "fx", "fy"),
     [
@@ -127,6 +128,7 @@ def test_real_photos(tmp_path, data, name, board, fx, fy):
     assert (result["fx"], result["fy"]) == pytest.approx((fx, fy), rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_real_weak_set_is_called_weak(tmp_path, data):
     photos, out = data / "calibration-photos/chessboard_picam_640", tmp_path / "c.toml"
     result = camera(photos, Board("chessboard", 8, 8, 0.0254), out, exit_code=1)

@@ -63,6 +63,7 @@ def test_rotation_and_delay_are_found(readout_s):
     assert fit.readout_s == pytest.approx(readout_s, abs=0.004)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "said"),
     [

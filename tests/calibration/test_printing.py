@@ -63,6 +63,7 @@ def test_what_cannot_be_printed_is_refused(tmp_path, words, said):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_only_printing_needs_the_extra(tmp_path):
     script = "import sys; sys.modules['reportlab'] = None; from tools.cli.main import main; main()"
     words = [sys.executable, "-c", script, "calibrate", "print", "board", "--out", tmp_path / "b.pdf"]

@@ -28,7 +28,7 @@ from service.scenario import Landmark, shipped_scenarios
 from service.toml_file import read_toml, refuse
 from tools.cli.calibrate import common, session
 from tools.cli.calibrate.common import FILE, Number, conclude, filmed, picture_path, say
-from tools.cli.calibrate.pictures import at_most, pictures, spaced
+from tools.cli.calibrate.pictures import at_most, is_live, pictures, spaced
 from tools.cli.output import json_option
 
 _SCRIPT = (
@@ -107,6 +107,8 @@ def survey(
     else:
         if size_mm is None:
             raise BadInputError("--size-mm is missing; it must be the edge of the tags' black square")
+        if source and is_live([source]):
+            raise BadInputError(f"SOURCE is '{source}'; it must be a recording. Leave it out to record now")
         check_known(known_m)
         sizes_m = defaultdict(lambda: size_mm / 1000, {tag_id: mm / 1000 for tag_id, mm in size_of})
         found = _measured(source, setup, which, sizes_m, known_m, {target_id, *skip})
