@@ -7,17 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from service.geometry import Array
-from service.perception.camera import Camera, Lens, Mount
+from service.perception.camera import COEFFICIENT_COUNTS, Camera, Lens, Mount
 from service.perception.optics import Optics
 from service.toml_file import refuse
 
-_COUNTS = {"pinhole": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 _FISHEYE_REACH_RAD = math.radians(79)  # the daemon uses no more of the field
 
 
 def check_coefficients(path: Path, key: str, model: str, values: Sequence[float]) -> None:
-    if len(values) not in _COUNTS[model]:
-        raise refuse(path, key, values, f"{' or '.join(map(str, _COUNTS[model]))} numbers for a {model} lens")
+    if len(values) not in COEFFICIENT_COUNTS[model]:
+        raise refuse(
+            path,
+            key,
+            values,
+            f"{' or '.join(map(str, COEFFICIENT_COUNTS[model]))} numbers for a {model} lens",
+        )
 
 
 def optics_of(lens: Lens) -> Optics:

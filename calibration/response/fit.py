@@ -11,7 +11,14 @@ from calibration.response.airframe import Plant, fit_plant
 from calibration.response.flight_data import FlightData
 from calibration.response.tuning import MAX_PEAK, Loop
 from service.config import Config
-from service.control.loops import ControlSettings
+from service.control.loops import (
+    ACCELERATION_FILTER_S,
+    ALTITUDE_INTEGRATOR,
+    THRUST_DAMPING_SHARE,
+    VELOCITY_INTEGRATOR,
+    YAW_INTEGRATOR,
+    ControlSettings,
+)
 from service.control.pid import Gains
 from service.flight import TICK_S
 from service.geometry import GRAVITY_MPS2, Array
@@ -99,12 +106,12 @@ def fit_response(data: FlightData, config: Config) -> ResponseFit:
 def _loop(name: str, plant: Plant, config: Config, real_thrust: bool) -> Loop:
     control, action = config.control, config.planner.response
     if name == "yaw":
-        return Loop(plant, YAW_STEP_RAD, math.radians(control.max_yaw_rate_dps), 0.1)
+        return Loop(plant, YAW_STEP_RAD, math.radians(control.max_yaw_rate_dps), *YAW_INTEGRATOR)
     if name == "altitude":
-        share = 0.3 if real_thrust else 1.0
-        return Loop(plant, action.climb_m, control.max_vertical_mps, 0.25, 0.02, rate_share=share)
+        share = THRUST_DAMPING_SHARE if real_thrust else 1.0
+        return Loop(plant, action.climb_m, control.max_vertical_mps, *ALTITUDE_INTEGRATOR, rate_share=share)
     limit_mps2 = GRAVITY_MPS2 * math.tan(math.radians(control.max_tilt_deg))
-    return Loop(plant, action.speed_mps, limit_mps2, 1.0, 0.05, rate_lag_s=0.04)
+    return Loop(plant, action.speed_mps, limit_mps2, *VELOCITY_INTEGRATOR, rate_lag_s=ACCELERATION_FILTER_S)
 
 
 def _steps(data: FlightData, column: int, size: float) -> Array:

@@ -13,11 +13,13 @@ from service.geometry import GRAVITY_MPS2, Vec2, clamp, rotate, wrap_rad
 from service.perception.estimate import Estimate
 from service.toml_file import Table
 
-_ACCELERATION_FILTER_S = 0.04
+ACCELERATION_FILTER_S = 0.04
 _HEADING_TRIM_RAD = math.radians(1)
 _MAX_HEADING_LEAD_RAD = math.radians(24)  # the heading sent never runs further ahead of the real one
 # The altitude loop's derivative makes up for a firmware's slow climb loop. Ours is quicker, and needs less.
-_THRUST_DAMPING_SHARE = 0.3
+THRUST_DAMPING_SHARE = 0.3
+# Each integrator's limit, and the error beyond which it grows no faster.
+VELOCITY_INTEGRATOR, YAW_INTEGRATOR, ALTITUDE_INTEGRATOR = (1.0, 0.05), (0.1, math.inf), (0.25, 0.02)
 
 
 class ControlSettings(Table, frozen=True):
@@ -38,10 +40,10 @@ class Loops:
     ) -> None:
         """Give `hover_thrust`, as the autopilot has it set, if it wants real thrust."""
         self._settings = settings
-        self.forward = Pid(settings.forward, integral_limit=1.0, small_error=0.05)
-        self.lateral = Pid(settings.lateral, integral_limit=1.0, small_error=0.05)
-        self.yaw = Pid(settings.yaw, integral_limit=0.1)
-        self.altitude = Pid(settings.altitude, integral_limit=0.25, small_error=0.02)
+        self.forward = Pid(settings.forward, *VELOCITY_INTEGRATOR)
+        self.lateral = Pid(settings.lateral, *VELOCITY_INTEGRATOR)
+        self.yaw = Pid(settings.yaw, *YAW_INTEGRATOR)
+        self.altitude = Pid(settings.altitude, *ALTITUDE_INTEGRATOR)
         self.thrust = None if hover_thrust is None else ThrustLoop(hover_thrust, estimate)
         self._heading_rad = estimate.yaw_rad
         self._smooth_velocity_mps: Vec2 = estimate.velocity_mps[:2]
@@ -53,7 +55,7 @@ class Loops:
         roll_rad = -math.atan(left_mps2 * math.cos(pitch_rad) / GRAVITY_MPS2)
         climb_rate_mps = self.altitude.update(
             motion.height_m - estimate.position_m[2],
-            estimate.velocity_mps[2] * (_THRUST_DAMPING_SHARE if self.thrust else 1.0),
+            estimate.velocity_mps[2] * (THRUST_DAMPING_SHARE if self.thrust else 1.0),
             dt_s,
             min(motion.vertical_limit_mps, self._settings.max_vertical_mps),
         )
@@ -82,7 +84,7 @@ class Loops:
     def _accelerate(self, motion: Motion, estimate: Estimate, dt_s: float) -> Vec2:
         """Forward and left of the heading being sent, since the tilt is sent in that frame."""
         (vx, vy, _), (smooth_x, smooth_y) = estimate.velocity_mps, self._smooth_velocity_mps
-        lag_s = _ACCELERATION_FILTER_S + dt_s
+        lag_s = ACCELERATION_FILTER_S + dt_s
         ax, ay = (vx - smooth_x) / lag_s, (vy - smooth_y) / lag_s
         self._smooth_velocity_mps = smooth_x + ax * dt_s, smooth_y + ay * dt_s
         if motion.velocity_mps is None:

@@ -20,7 +20,7 @@ Offset = Annotated[float, Meta(ge=-1, le=1)]
 
 # OpenCV's camera axes are right, down and along the view.
 _FORWARD_FROM_OPTICAL: Array = np.array(((0.0, 0.0, 1.0), (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0)))
-_COEFFICIENT_COUNTS = {"pinhole": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
+COEFFICIENT_COUNTS = {"pinhole": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 
 
 class Lens(Table, frozen=True):
@@ -61,7 +61,7 @@ class Frame:
 
 def load_camera(path: Path) -> Camera:
     camera = read_toml(path, Camera)
-    lens, counts = camera.lens, _COEFFICIENT_COUNTS[camera.lens.model]
+    lens, counts = camera.lens, COEFFICIENT_COUNTS[camera.lens.model]
     if len(lens.distortion) not in counts:
         allowed = f"a list of {' or '.join(map(str, counts))} numbers for a {lens.model} lens"
         raise refuse(path, "lens.distortion", lens.distortion, allowed)

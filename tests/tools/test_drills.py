@@ -12,7 +12,7 @@ from tools.bench.mishaps import MISHAPS, parse_strike
 from tools.bench.referee import MAX_UNFLOWN_S, Referee
 from tools.bench.trial import Strike
 from tools.bench.truth import VehicleTruth
-from tools.benchmarks.drills import PHASES_S, drill, drills
+from tools.benchmarks.drills import MINOR_PHASES_S, PHASES_S, drill, drills
 
 SETPOINT = mavlink.MAVLink_set_attitude_target_message(0, 1, 1, 0, [1, 0, 0, 0], 0, 0, 0, 0.5)
 HEARTBEAT = mavlink.MAVLink_heartbeat_message(18, 8, 0, 0, 0, 3)
@@ -42,7 +42,7 @@ def test_the_referee_calls_each_foul():
 
 def test_the_full_set_has_every_fault_in_every_phase_on_both_firmwares():
     cases = Counter((each.autopilot, each.strikes[0].name, each.strikes[0].phase) for each in drills(True))
-    assert len(cases) == cases.total() == 2 * len(MISHAPS) * (len(PHASES_S) + 1) >= 300
+    assert len(cases) == cases.total() == len(MISHAPS) * (2 * len(PHASES_S) + len(MINOR_PHASES_S)) >= 300
     assert len({(each.autopilot, each.strikes[0].name) for each in drills(False)}) == 2 * len(MISHAPS)
 
 

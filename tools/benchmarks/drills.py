@@ -19,8 +19,11 @@ LANDED_WITHIN_S = 24.0  # of a fault that tiercel must land for: time to take of
 
 # About how long each phase lasts; a fault strikes at a random moment of that.
 PHASES_S = {"arm": 2.0, "takeoff": 4.5, "search": 8.0, "follow": 3.0, "hold": 3.0, "return": 3.0, "land": 3.0}
-_MINOR_PHASES_S = {"reacquire": 2.0, "hover": 3.0}  # flown as search and hold are, so on one firmware each
-_HOVER: dict[str, dict[str, object]] = {"mission": {"kind": "hover", "hover_s": 30}}
+MINOR_PHASES_S = {"reacquire": 2.0, "hover": 2.0, "response": 4.0}  # on one firmware each
+_SETTINGS: dict[str | None, dict[str, dict[str, object]]] = {
+    "hover": {"mission": {"kind": "hover", "hover_s": 4}},
+    "response": {"mission": {"kind": "response"}},
+}
 _FIRMWARES: tuple[Firmware, ...] = ("ardupilot", "px4")
 _BLIND = {each.value for each in (Fault.VELOCITY_UNKNOWN, Fault.FLOW_GONE, Fault.FLOOR_BLANK)}
 _EPISODES = 3000
@@ -72,7 +75,7 @@ def drills(full: bool) -> list[Trial]:
     cases += [
         (_FIRMWARES[(index + turn) % 2], Strike(name, round(rng.uniform(0, length_s), 1), phase))
         for index, name in enumerate(MISHAPS if full else ())
-        for turn, (phase, length_s) in enumerate(_MINOR_PHASES_S.items())
+        for turn, (phase, length_s) in enumerate(MINOR_PHASES_S.items())
     ]
     return [
         Trial(
@@ -81,7 +84,7 @@ def drills(full: bool) -> list[Trial]:
             episodes=_EPISODES,
             autopilot=firmware,
             strikes=(strike,),
-            settings=_HOVER if strike.phase == "hover" else {},
+            settings=_SETTINGS.get(strike.phase, {}),
         )
         for seed, (firmware, strike) in enumerate(cases, 1)
     ]
@@ -108,7 +111,7 @@ def _wrong_response(strike: Strike, verdict: Verdict) -> str | None:
         return f"it let go, and should {due.value}"
     if due is Due.LAND and aloft_s > LANDED_WITHIN_S:
         return f"it flew on for {aloft_s:.0f} s, and should {due.value}"
-    searching = strike.phase not in ("hold", "hover")
+    searching = strike.phase not in ("hold", *_SETTINGS)
     if due is Due.CARRY_ON and (verdict.faults or (searching and verdict.failure) or not verdict.landed):
         return f"it ended with {verdict.failure or verdict.faults}, and should {due.value}"
     return None
