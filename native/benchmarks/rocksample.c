@@ -9,12 +9,12 @@ enum { SEED, X, Y, GOOD_ROCKS, CHANCES, WORDS = CHANCES + ROCKSAMPLE_MAX_ROCKS }
 enum { PARTICLES = 4096, STORED_EPISODES = 65536, KEPT_EPISODES = 4096, HORIZON = 90 };
 enum { CELLS = ROCKSAMPLE_MAX_SIZE * ROCKSAMPLE_MAX_SIZE, SURE = 1 << 16 }; /* a chance of 1 */
 static const float PRIZE = 10;
-static const float RETURN_SPREAD = 4;
+static const float RETURN_SPREAD = 2;
 /* The rollout policy: chances that a rock is good, and distances in cells. */
 static const float WORTH_A_VISIT = 0.3f;
 static const float SURE_FROM_AFAR = 0.6f;
 static const float SURE_TO_SAMPLE = 0.9f;
-static const float CHECKING_RANGE = 3;
+static const float CHECKING_RANGE = 6;
 static const float LOSS_PER_CELL = 0.3f;
 static const float LOSS_PER_CELL_EAST = 0.15f;
 

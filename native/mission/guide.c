@@ -7,9 +7,14 @@ enum {
     SLOTS = GUIDE_MAX_WIDTH + MISSION_ACTIONS,
     MAX_PARTICLES = GUIDE_MAX_SQUADS * SQUAD,
     PLACES = 8192, /* hash slots for telling sequences that end in the same place */
-    WIDTH_PER_CLAIM = 32,
     ANY_ACTION = -1,
 };
+
+/* A plan is blind, but the vehicle will not be: once a target has been seen, missing it costs the plan less.
+ * The more the belief is spread, the less a plan says about how any one target would be followed. */
+static const float SEEN_WEIGHT_SEARCHING = 0.07f;
+static const float SEEN_WEIGHT_FOLLOWING = 0.45f;
+static const float FOLLOWING_SPREAD_M = 1.2f;
 
 typedef struct {
     guide_vehicle vehicle;
@@ -41,7 +46,7 @@ struct guide {
     sequence root, beams[2][SLOTS];
     guide_outcome outcomes[SLOTS][MISSION_ACTIONS];
     candidate candidates[2][SLOTS * MISSION_ACTIONS];
-    uint8_t claims[PLACES];
+    bool claims[PLACES];
     detours detours;
     void *allocation;
 };
@@ -104,7 +109,7 @@ static void muster(guide *g, int squads)
             (candidate){.rank = (float)(kind * DETOUR_CELLS + place), .parent = (uint16_t)i};
     }
     const candidate *order = sorted(g, count);
-    float most_error = 0;
+    float usual_error = 0, spread = 0;
     for (int i = 0; i < count; i++) {
         const mission_state *s = &g->states[order[i].parent % g->state_count];
         squad_traits *traits = &g->traits[i / SQUAD];
@@ -114,12 +119,20 @@ static void muster(guide *g, int squads)
         traits->pace[lane] = s->pace, traits->seed[lane] = g->seed + order[i].parent * 0x85ebca6bu;
         t->x[lane] = s->target_x, t->y[lane] = s->target_y, t->arc[lane] = s->arc;
         t->heading_x[lane] = s->heading_x, t->heading_y[lane] = s->heading_y;
-        most_error += (fabsf(traits->error_x[lane]) + fabsf(traits->error_y[lane])) / (float)count;
+        usual_error += (fabsf(traits->error_x[lane]) + fabsf(traits->error_y[lane])) / (float)count;
+        const mission_state *other = &g->states[i % g->state_count];
+        spread +=
+            (fabsf(s->target_x - other->target_x) + fabsf(s->target_y - other->target_y)) / (float)count;
         g->root_sightings[i] = 0;
     }
-    g->crowd =
-        (crowd){g->traits, NULL, g->rest, squads, (fleeing + SQUAD - 1) / SQUAD, g->states->sightings_left,
-                most_error};
+    g->crowd = (crowd){g->traits,
+                       NULL,
+                       g->rest,
+                       squads,
+                       (fleeing + SQUAD - 1) / SQUAD,
+                       g->states->sightings_left,
+                       usual_error,
+                       spread < FOLLOWING_SPREAD_M ? SEEN_WEIGHT_FOLLOWING : SEEN_WEIGHT_SEARCHING};
 }
 
 /* Steps count from the first free decision, so a committed action's is -1. */
@@ -143,7 +156,6 @@ static squad *fleeing_after(guide *g, int step, int parent)
  */
 static void branch(guide *g, int step, int parent, int only)
 {
-    const float hopeless_cost = 30;
     const sequence *from = &g->beams[step & 1][parent];
     guide_outcome *outcomes = g->outcomes[parent];
     squad *moved = fleeing_after(g, step, parent);
@@ -156,7 +168,7 @@ static void branch(guide *g, int step, int parent, int only)
         least_risk = outcomes[action].risk_cost < least_risk ? outcomes[action].risk_cost : least_risk;
     for (int action = 0; action < MISSION_ACTIONS; action++) {
         guide_outcome *outcome = &outcomes[action];
-        if (only == ANY_ACTION ? outcome->risk_cost > least_risk + hopeless_cost : action != only)
+        if (only == ANY_ACTION ? outcome->risk_cost > least_risk + RISK_TOLERANCE : action != only)
             continue;
         const uint8_t *row = detours_from(&g->detours, outcome->vehicle.x, outcome->vehicle.y);
         g->kernels->score(g->model, &g->crowd, from->sightings, row, outcome);
@@ -266,7 +278,7 @@ static uint32_t lattice(float offset, float spacing)
     return (uint32_t)clamp(offset / spacing + 512.5f, 0, 1023);
 }
 
-/* True for the first few sequences of a step that would come to rest at this point of the action lattice. */
+/* True for the first sequence of a step that would come to rest at this point of the action lattice. */
 static bool claim_place(guide *g, const guide_vehicle *v)
 {
     const mission_settings *s = &g->model->settings;
@@ -276,12 +288,12 @@ static bool claim_place(guide *g, const guide_vehicle *v)
     uint32_t place = lattice(dx * s->forward_x + dy * s->forward_y, s->speed) +
                      lattice(dy * s->forward_x - dx * s->forward_y, s->speed) * 29 +
                      lattice(v->z - root->z, s->climb) * 853;
-    bool has_room = g->claims[place % PLACES] <= g->width / WIDTH_PER_CLAIM;
-    g->claims[place % PLACES] += has_room;
-    return has_room;
+    bool is_free = !g->claims[place % PLACES];
+    g->claims[place % PLACES] = true;
+    return is_free;
 }
 
-/* Few sequences for each place keeps the beam spread out; each first action keeps its best too. */
+/* One sequence for each place keeps the beam spread out; each first action keeps its best too. */
 static void prune(guide *g)
 {
     const candidate *order = sorted(g, g->candidate_count);

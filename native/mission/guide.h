@@ -7,6 +7,9 @@
 
 enum { GUIDE_MAX_WIDTH = 256, GUIDE_MAX_SQUADS = 32 };
 
+/* No action is taken, or planned, whose risk costs this many more steps than the safest one's. */
+static const float RISK_TOLERANCE = 4;
+
 typedef struct guide guide;
 
 /* Borrows both for its life, and writes the model's plans. NULL if memory is short. */

@@ -25,7 +25,9 @@ typedef struct {
     const squad_traits *traits;
     const squad *fleeing, *rest; /* the first `fleeing_squads` come from `fleeing` */
     int squads, fleeing_squads;
-    float sightings_left, most_error;
+    float sightings_left;
+    float usual_error; /* of the vehicle's position */
+    float seen_weight; /* of missing a target that a plan has already seen */
 } crowd;
 
 typedef struct {

@@ -12,7 +12,6 @@ static const float FIRST_EFFORT = 24, REVISION_EFFORT = 256;
 static const float MOST_EFFORT_ON_ROUTE = 1200, MOST_EFFORT = 2400;
 static const float EPISODES_PER_EFFORT = 12;
 static const float WIDTH_PER_SQUAD = 1.5f;
-static const float RISK_TOLERANCE = 2.0f; /* a root action may cost this much more risk than the safest */
 static const float RETURN_SPREAD = 5;
 static const float MATCH_POSITION_M = 0.1f, MATCH_OFFSET_M = 0.15f;
 

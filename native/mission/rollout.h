@@ -5,11 +5,14 @@
 #define STORE_POINT(name_x, name_y, point) (FIELD(name_x) = (point).x, FIELD(name_y) = (point).y)
 #define TRACE(word) ((vuint *)&batch->trace[word][lane])
 
-static const float TRAIL_STEPS = 2; /* for this long after a sighting, the target's place is known */
-static const float SEARCH_STEPS =
-    7; /* a leaf's guess at what finding the target costs, besides reaching it */
+/* For this long after a sighting, a rollout still knows where the target is. */
+static const float TRAIL_STEPS = 2;
+static const float TRAIL_STEPS_ON_ROUTE = 5;
+/* A leaf's guess at what finding the target will cost, besides reaching it. */
+static const float SEARCH_STEPS = 7;
+static const float SEARCH_STEPS_ON_ROUTE = 3;
 static const float SAFE_SIGMAS = 3.9f; /* the gap that a chase keeps */
-static const float LEAD_STEPS = 0.7f;  /* a chase aims this far beyond the end of the step */
+static const float LEAD_STEPS = 0.5f;  /* a chase aims this far beyond the end of the step */
 static const float DEAD_BAND_STEPS = 0.5f;
 static const float WELL_IN_VIEW = 0.85f; /* of the footprint */
 static const float OBSERVATION_CELL_M = 0.5f;
@@ -40,6 +43,11 @@ LANE_FN void step_target(const mission_model *model, abt_batch *batch, int lane,
     FIELD(arc) = target.arc;
 }
 
+LANE_FN vint is_lost(const abt_batch *batch, int lane)
+{
+    return FIELD(unseen_for) > pick(FIELD(arc) >= 0, all(TRAIL_STEPS_ON_ROUTE), all(TRAIL_STEPS));
+}
+
 LANE_FN vint planned_action(const mission_model *model, vfloat plan, int step)
 {
     uint32_t actions = step >= 0 && step < MISSION_MAX_HORIZON ? model->plans[step] : HOVER;
@@ -67,7 +75,7 @@ LANE_FN bool follow_plan(const mission_model *model, abt_batch *batch, int lane,
         FIELD(plan) = pick(own, all((float)model->best_plan), to_float(given));
     INT_AT(batch->action) = pick_int(own, planned_action(model, FIELD(plan), step), given);
     notes->beside = box_at(model, &notes->atlas_index);
-    notes->chasing = INT_AT(batch->running) & own & (FIELD(unseen_for) <= TRAIL_STEPS);
+    notes->chasing = INT_AT(batch->running) & own & ~is_lost(batch, lane);
     notes->second_choice = all_int(HOVER);
     return any(notes->chasing);
 }
@@ -230,14 +238,14 @@ LANE_FN vfloat leaf_cost(const mission_model *model, const abt_batch *batch, int
         to_index(FIELD(plan), OFF_PLAN + 1) * DETOUR_ROW + cell_at(&model->detour_cells, target).index;
     vfloat reach = cost_to_reach(s, FIELD(z), to_body(s, minus(target, POINT(x, y))),
                                  to_float(load_bytes(model->detours_after[0], cell)));
-    return 0.15f * FIELD(sightings_left) + pick(lost, SEARCH_STEPS + reach, 2 * FIELD(unseen_for));
+    vfloat search = pick(FIELD(arc) >= 0, all(SEARCH_STEPS_ON_ROUTE), all(SEARCH_STEPS));
+    return 0.15f * FIELD(sightings_left) + pick(lost, search + reach, vmin(2 * FIELD(unseen_for), search));
 }
 
 LANE_FN void end_step(const mission_model *model, abt_batch *batch, int lane, const step_notes *notes)
 {
     const mission_settings *s = &model->settings;
-    vint running = INT_AT(batch->running), lost = FIELD(unseen_for) > TRAIL_STEPS,
-         done = FIELD(sightings_left) <= 0;
+    vint running = INT_AT(batch->running), lost = is_lost(batch, lane), done = FIELD(sightings_left) <= 0;
     vint too_deep = all_int(-(batch->depth - model->plans_start >= s->horizon - 1));
     vint cut = running & ~done & (too_deep | (lost & (FIELD(plan) == (float)OFF_PLAN)));
     vfloat ending = any(cut) ? only(cut, leaf_cost(model, batch, lane, lost)) : all(0);

@@ -2,11 +2,7 @@
 
 enum { MAX_SCREENS = 12 }; /* of the boxes in the footprint, only this many of the tallest hide anything */
 
-/* A plan is blind, but the vehicle will not be: once a target has been seen, missing it costs the plan less.
- */
-static const float SEEN_WEIGHT = 0.1f;
-static const float FINDING_STEPS = 10;    /* still to pay for a target that a plan has not found */
-static const float STEPS_PER_SIGMA_M = 0; /* a vehicle that is surer of its place can take narrower gaps */
+static const float FINDING_STEPS = 10; /* still to pay for a target that a plan has not found */
 
 static void fly_each(const mission_model *model, const guide_vehicle *from, float fix_precision,
                      guide_outcome *outcomes)
@@ -73,8 +69,8 @@ LANE_FN void take_viewpoint(const mission_model *model, const crowd *targets, co
     const mission_settings *s = &model->settings;
     float ahead = s->footprint_ahead * v->z, aside = s->footprint_aside * v->z;
     float along_x = fabsf(s->forward_x), along_y = fabsf(s->forward_y);
-    mission_box area = {v->x, v->y, ahead * along_x + aside * along_y + targets->most_error,
-                        ahead * along_y + aside * along_x + targets->most_error, 0};
+    mission_box area = {v->x, v->y, ahead * along_x + aside * along_y + targets->usual_error,
+                        ahead * along_y + aside * along_x + targets->usual_error, 0};
     view->screen_count = model_boxes_in(model, &area, MAX_SCREENS, view->screens);
     view->at = (vpoint){all(v->x), all(v->y)}, view->on_body = to_body(s, view->at);
     view->z = all(v->z), view->per_z = all(1 / v->z);
@@ -134,12 +130,13 @@ static void score(const mission_model *restrict model, const crowd *restrict tar
             vint sighted = sighted_from(s, &view, &targets->traits[index], these, lane, ahead);
             vfloat count = AT(sightings) - to_float(sighted);
             vint found = count > 0;
-            vfloat weight = only(count < targets->sightings_left, pick(found, all(SEEN_WEIGHT), all(1)));
+            vfloat weight =
+                only(count < targets->sightings_left, pick(found, all(targets->seen_weight), all(1)));
             vfloat detour = only(~sighted, to_float(load_bytes(detour_row, INT_AT(these->detour_cell))));
             misses += in_parts(only(~sighted, weight));
             to_go +=
                 in_parts(weight * cost_to_reach(s, view.z, ahead, detour) + only(~found, all(FINDING_STEPS)));
         }
     outcome->miss_cost = mean_of(misses, targets);
-    outcome->cost_to_go = mean_of(to_go, targets) + STEPS_PER_SIGMA_M * sqrtf(outcome->vehicle.variance);
+    outcome->cost_to_go = mean_of(to_go, targets);
 }

@@ -171,7 +171,7 @@ class Belief:
         strides_m = stride_m[:, None] + self._noise(np.full(2, 2 * SIGHTING_SIGMA_M), len(states))
         lengths_m = np.hypot(*strides_m)
         states["heading_x"], states["heading_y"] = strides_m / np.maximum(lengths_m, 1e-6)
-        np.copyto(states["pace"], np.minimum(lengths_m, self.prior.top_pace_mps), where=states["arc"] < 0)
+        states["pace"] = np.minimum(lengths_m, self.prior.top_pace_mps)
 
     def _resample(self, states: States, weights: Array) -> np.ndarray:
         """Systematic resampling in order of place. Returns where each new particle came from."""

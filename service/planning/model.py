@@ -11,7 +11,7 @@ from service.planning.values import Sensing, StepResponse
 from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M, VEER_SIGMA_RAD
 from service.scenario import Scenario
 
-CRASH_COST_STEPS = 10_000.0  # a risk of 1 in 10,000 must save a whole step
+CRASH_COST_STEPS = 5_000.0  # a risk of 1 in 5,000 must save a whole step
 TARGET_CLEARANCE_M = 0.15
 MIN_HORIZON = 16
 ROUNDING_M = 1e-3  # a height this near a limit could fall on either side of it

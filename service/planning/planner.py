@@ -37,7 +37,7 @@ MAX_BUDGET_S = 600.0
 MAX_EPISODES = 10**9
 SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
 
-GUIDE_WEIGHT = 1.0  # of the guide's score in a decision, beside the tree's value
+GUIDE_WEIGHT = 1.5  # of the guide's score in a decision, beside the tree's value
 _ACTIONS = tuple(Action)  # in the order of the C enum
 
 

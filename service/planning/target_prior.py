@@ -73,6 +73,7 @@ class TargetPrior:
         return states
 
     def seen_at(self, count: int, place_m: Array) -> States:
+        """Of those that follow a route, the even ones do so at a pace of their own."""
         states = self._unplaced(count)
         states["target_x"], states["target_y"] = place_m
         if self._motion == "loop":
@@ -82,6 +83,7 @@ class TargetPrior:
                 obedient = states[int(STRAY_SHARE * count) :]
                 points = self._random.choice(near, len(obedient))
                 self._put_on_route(obedient, points * self.route_length_m / len(self.route_m))
+                obedient[::2]["pace"] = self._random.uniform(0, self.top_pace_mps, len(obedient[::2]))
         return states
 
     def change_habits(self, states: States) -> None:

@@ -31,7 +31,7 @@ def test_the_shipped_missions_succeed(name, most_steps):
         Trial(hall([WALL]), episodes=EPISODES),
         Trial(hall([Obstacle((-0.4, -0.5), (0.5, 0.5, 3.0))], yaw_deg=35.0), episodes=EPISODES),
         Trial(hall([Obstacle((x / 2, 3.5), (0.2, 0.2, 3.0)) for x in range(-7, 8)] * 3), episodes=EPISODES),
-        Trial(hall(), "unknown", episodes=EPISODES),
+        Trial(load_scenario("small-loop"), "unknown", episodes=EPISODES),
     ],
     ids=["wall", "turned start", "many boxes", "unknown motion"],
 )
