@@ -1,5 +1,6 @@
 """Takes over a lens from a ROS camera_info, OpenCV or Kalibr file."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,14 @@ _MODELS: dict[str, Literal["pinhole", "fisheye"]] = {
     **dict.fromkeys(("equidistant", "equi", "fisheye", "kannala_brandt"), "fisheye"),
 }
 _OFF_CENTRE = 0.09  # of the side; real lenses are within about 0.08
+_MOST_ASPECT_ERROR = 0.05
+_MOST_COEFFICIENT = 1e4
+_SOUND_SHARE = 0.7  # of the way to the corners; many a usable calibration folds over beyond that
+_USUAL_SIZES = (
+    *((320, 240), (640, 360), (640, 400), (640, 480), (752, 480), (800, 600), (848, 480), (960, 540)),
+    *((1024, 768), (1280, 720), (1280, 800), (1280, 960), (1280, 1024), (1456, 1088), (1600, 1200)),
+    *((1640, 1232), (1920, 1080), (1920, 1200), (2592, 1944), (3280, 2464), (3840, 2160), (4056, 3040)),
+)
 _MOST_SKEW = 0.001  # of the focal length
 
 
@@ -67,15 +76,24 @@ def import_lens(path: Path, camera: str | None, model: Model, size: Size | None)
     entry = entries[name]
     fx, fy, cx, cy, skew = _intrinsics(entry)
     kind, distortion = _distortion(entry, model)
-    width, height = size or _size(entry)
+    stated = size or _size(entry)
+    width, height = stated or min(_USUAL_SIZES, key=lambda each: math.dist(each, (2 * cx, 2 * cy)))
     values = asdict(Lens(width, height, fx, fy, cx, cy, kind, distortion))
     result = Imported(convert(values, Lens, path), name)
     if camera is None and len(entries) > 1:
         result.notes.append(f"the file holds {', '.join(entries)}; this is {name}. --camera takes another")
     if abs(skew) > _MOST_SKEW * fx:
         result.doubts.append(f"the skew of {skew:g} px is dropped, since tiercel's lenses have none")
+    if not stated:
+        result.doubts.append(
+            f"the file gives no resolution, so {width}x{height} is a guess: give it with --size"
+        )
+    if abs(fx / fy - 1) > _MOST_ASPECT_ERROR:
+        result.doubts.append(f"fx is {fx:g} and fy {fy:g}, though pixels are nearly always square")
     _check_centre(result, path)
-    if folds_over(result.lens):
+    if folds_over(result.lens, _SOUND_SHARE):
+        result.doubts.append("the distortion turns back well inside the image: calibrate this camera again")
+    elif folds_over(result.lens):
         result.notes.append(
             "the distortion turns back inside the image, so its corners are not calibrated; "
             "`tiercel calibrate camera` would do better"
@@ -144,6 +162,8 @@ def _distortion(entry: _Entry, model: Model) -> tuple[Literal["pinhole", "fishey
     if kind == "fisheye" and not any(values[4:]):
         values = values[:4]  # ROS pads them to five
     check_coefficients(entry.path, key, kind, values)
+    if any(abs(value) > _MOST_COEFFICIENT for value in values):
+        raise refuse(entry.path, key, values, f"numbers within ±{_MOST_COEFFICIENT:g}")
     return kind, tuple(values)
 
 
@@ -157,17 +177,14 @@ def _stated_model(entry: _Entry) -> Literal["pinhole", "fisheye"] | None:
     return None
 
 
-def _size(entry: _Entry) -> Size:
+def _size(entry: _Entry) -> Size | None:
     width, height = entry.find("imagewidth", "width"), entry.find("imageheight", "height")
     if width and height:
         key, sides = f"{width[0]} x {height[0]}", [number(v, entry.path, k) for k, v in (width, height)]
     elif found := entry.numbers(*_SIZE):
         key, sides = found
     else:
-        raise BadInputError(
-            f"{entry.path}: has no image_width and image_height or resolution; give the resolution that it "
-            "was calibrated at, as in --size 640x480"
-        )
+        return None
     if not (len(sides) == 2 and all(side.is_integer() and 64 <= side <= 8192 for side in sides)):
         raise refuse(entry.path, key, sides, "a width and a height, whole numbers from 64 to 8192")
     return int(sides[0]), int(sides[1])

@@ -32,8 +32,8 @@ def matrix_of(lens: Lens) -> Array:
     return np.array(((lens.fx, 0, lens.cx), (0, lens.fy, lens.cy), (0, 0, 1)), float)
 
 
-def folds_over(lens: Lens) -> bool:
-    """Whether the radial distortion turns back inside the image, so that its corners have no direction."""
+def folds_over(lens: Lens, share: float = 1.0) -> bool:
+    """Whether the radial distortion turns back within `share` of the way to the image's corners."""
     half_x, half_y = max(lens.cx, lens.width - lens.cx), max(lens.cy, lens.height - lens.cy)
     corner = math.hypot(half_x / lens.fx, half_y / lens.fy)
     k = (*lens.distortion, *[0.0] * 8)
@@ -44,4 +44,4 @@ def folds_over(lens: Lens) -> bool:
         slope = np.linspace(0, 5, 2000)
         radius = slope * np.polyval((k[4], k[1], k[0], 1), slope**2) / np.polyval((*k[7:4:-1], 1), slope**2)
     turning = np.flatnonzero(~(np.diff(radius) > 0))
-    return bool(turning.size and radius[turning[0]] < corner)
+    return bool(turning.size and radius[turning[0]] < share * corner)

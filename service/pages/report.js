@@ -114,7 +114,7 @@ showFacts(byId("summary"), {
   "planner steps": data.decisions.length,
   warnings: data.events.filter((each) => each[2]).length,
   "between ticks, p99": fixed(summary.tick_p99_ms, 1, " ms"),
-  log: summary.whole ? "whole" : "cut short",
+  log: summary.log,
   tiercel: summary.tiercel_version,
 });
 byId("timeline").append(...data.events.map(([time_s, text, warning]) => (

@@ -2,9 +2,10 @@
 
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 FORMAT_VERSION = 1
+GAP = "gap in the log: "  # begins an event's text
 
 
 class Open(Struct, tag=True, array_like=True):
@@ -19,6 +20,10 @@ class Note(Struct, tag=True, array_like=True):
     time_s: float
     topic: str
     json: bytes
+
+
+def warning(time_s: float, text: str) -> Note:
+    return Note(time_s, "/event", json.encode({"text": text, "warning": True}))
 
 
 class Serial(Struct, tag=True, array_like=True):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import struct
 from collections.abc import Iterator
+from io import BufferedReader
 from pathlib import Path
 
 from mcap.exceptions import McapError
@@ -13,13 +14,23 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from zstandard import ZstdError
 
 LIBRARY = "tiercel"
+DAMAGED_SUFFIX = ".damaged"
+_LAST_CHUNK_BYTES, _LAST_CHUNK_SHARE = (
+    100_000,
+    0.01,
+)  # what a power cut leaves unreadable is under one of these
 _MAX_RECORD_BYTES = 256_000_000
 # What a file ends in after a power cut: nothing, half a record, zeros or stale blocks.
 _DAMAGE = (McapError, ZstdError, struct.error, ValueError, MemoryError, OverflowError)
 
 
 def intact_records(path: Path) -> Iterator[McapRecord]:
-    with path.open("rb") as file, contextlib.suppress(*_DAMAGE):
+    with path.open("rb") as file:
+        yield from _records(file)
+
+
+def _records(file: BufferedReader) -> Iterator[McapRecord]:
+    with contextlib.suppress(*_DAMAGE):
         yield from StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records
 
 
@@ -41,31 +52,37 @@ def is_finished(path: Path) -> bool:
 
 
 def mend(path: Path) -> int:
-    """Gives the file the index and footer that readers need. Returns how many messages it holds."""
+    """Gives the file the index and footer that readers need. Returns how many messages it holds.
+
+    If more is unreadable than a power cut explains, the original is kept under `DAMAGED_SUFFIX`.
+    """
     draft = path.with_suffix(".mending")
     try:
-        with draft.open("wb") as file:
-            count = _copy(path, Writer(file))
+        with path.open("rb") as source, draft.open("wb") as file:
+            count, read_bytes = _copy(source, Writer(file))
             file.flush()
             os.fsync(file.fileno())
+        if (size := path.stat().st_size) - read_bytes > max(_LAST_CHUNK_BYTES, _LAST_CHUNK_SHARE * size):
+            path.replace(path.with_suffix(DAMAGED_SUFFIX))
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     return count
 
 
-def _copy(path: Path, writer: Writer) -> int:
+def _copy(source: BufferedReader, writer: Writer) -> tuple[int, int]:
+    """Returns the number of messages, and where the last of them ended."""
     schemas: dict[int, int] = {}
     channels: dict[int, int] = {}
-    count = 0
+    count = read_bytes = 0
     writer.start(library=LIBRARY)
-    for record in intact_records(path):
+    for record in _records(source):
         match record:  # the summary repeats schemas and channels
             case Message() if record.channel_id in channels:
                 writer.add_message(
                     channels[record.channel_id], record.log_time, record.data, record.publish_time
                 )
-                count += 1
+                count, read_bytes = count + 1, source.tell()
             case Schema() if record.id not in schemas:
                 schemas[record.id] = writer.register_schema(record.name, record.encoding, record.data)
             case Channel() if record.id not in channels and record.schema_id in schemas:
@@ -76,4 +93,4 @@ def _copy(path: Path, writer: Writer) -> int:
             case Metadata():
                 writer.add_metadata(record.name, record.metadata)
     writer.finish()  # type: ignore[no-untyped-call]
-    return count
+    return count, read_bytes

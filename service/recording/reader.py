@@ -7,13 +7,13 @@ from typing import TypeVar
 import cv2
 import msgspec
 import numpy as np
-from mcap.records import Channel, Message
+from mcap.records import Channel, Footer, Message
 
 from service.config import Setup
 from service.errors import BadInputError
 from service.perception.camera import Frame
 from service.recording.entries import FORMAT_VERSION
-from service.recording.mcap_file import intact_records
+from service.recording.mcap_file import intact_records, is_finished
 from service.recording.records import Header
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ class _Picture(msgspec.Struct):
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._read_to_end = False
         try:
             _, first = next(self.messages({"/setup"}), ("", b""))
         except OSError as error:
@@ -53,6 +54,14 @@ class Log:
                     yield topic, record.data
             elif isinstance(record, Channel) and (topics is None or record.topic in topics):
                 wanted[record.id] = record.topic
+            elif isinstance(record, Footer):
+                self._read_to_end = True
+
+    def condition(self, gaps: bool) -> str:
+        """Ask once `messages` has been read through."""
+        if not self._read_to_end:
+            return "damaged: only its first part can be read" if is_finished(self.path) else "cut short"
+        return "has gaps" if gaps else "whole"
 
     def decode(self, json: bytes, kind: type[T]) -> T:
         try:

@@ -18,13 +18,14 @@ from service.flight import Flight, News
 from service.geometry import Vec3
 from service.orders import Order
 from service.planning.stepper import MapChange
+from service.recording.entries import GAP
 from service.recording.reader import Log
-from service.recording.records import TOPICS, Tick
+from service.recording.records import TOPICS, Event, Tick
 from service.recording.second_look import SecondLook
 from service.supervision.briefing import Briefing
 
 TOLERANCE = 1e-6  # in each setpoint's own unit; another CPU may round differently
-_OUTPUTS = {"/setup", "/event", "/planner/step"}
+_OUTPUTS = {"/setup", "/planner/step"}
 
 
 class _Control(msgspec.Struct):
@@ -54,6 +55,7 @@ class Comparison:
     tilt_difference_max_deg: float
     climb_difference_max_mps: float
     position_difference_max_m: float
+    log: str  # its condition: after a gap, nothing matches
 
 
 class _LoggedLink(Link):
@@ -76,7 +78,8 @@ def replay(log: Log, setup: Setup) -> Comparison:
     commands = mismatches = 0
     began_s = first_mismatch_s = None
     tilt_rad = climb_mps = position_m = 0.0
-    for flown, again in _ticks(log, setup):
+    gaps: list[Event] = []
+    for flown, again in _ticks(log, setup, gaps):
         began_s = flown.time_s if began_s is None else began_s
         was, now = (tick.control.setpoint if tick.control else None for tick in (flown, again))
         if was or now or "arm" in (flown.phase, again.phase):
@@ -84,14 +87,16 @@ def replay(log: Log, setup: Setup) -> Comparison:
             if flown.requests.keys() != again.requests.keys() or not _same(was, now):
                 mismatches += 1
                 first_mismatch_s = flown.time_s - began_s if first_mismatch_s is None else first_mismatch_s
-        if was and now and flown.estimate and again.estimate:
+        if was and now:
             tilt_rad = max(tilt_rad, math.hypot(was.roll_rad - now.roll_rad, was.pitch_rad - now.pitch_rad))
             climb_mps = max(climb_mps, abs(was.climb_rate_mps - now.climb_rate_mps))
+        if flown.estimate and again.estimate and flown.phase != "wait":
             position_m = max(position_m, math.dist(flown.estimate.position_m, again.estimate.position_m))
-    return Comparison(commands, mismatches, first_mismatch_s, math.degrees(tilt_rad), climb_mps, position_m)
+    differences = math.degrees(tilt_rad), climb_mps, position_m
+    return Comparison(commands, mismatches, first_mismatch_s, *differences, log.condition(bool(gaps)))
 
 
-def _ticks(log: Log, setup: Setup) -> Iterator[tuple[_Flown, Tick]]:
+def _ticks(log: Log, setup: Setup, gaps: list[Event]) -> Iterator[tuple[_Flown, Tick]]:
     link = _LoggedLink(setup.config.link.baud)
     flight, second_look = Flight(setup, link), SecondLook(log, setup)
     flight.ignore_switch()  # its orders are in the log
@@ -111,6 +116,8 @@ def _ticks(log: Log, setup: Setup) -> Iterator[tuple[_Flown, Tick]]:
                 link.samples.append(msgspec.json.decode(json, type=TOPICS[topic]))
         else:
             match record := log.decode(json, TOPICS[topic]):
+                case Event():
+                    gaps += [record] if record.text.startswith(GAP) else []
                 case Order():
                     flight.obey(record)
                 case MapChange():

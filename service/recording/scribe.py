@@ -7,6 +7,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -14,12 +15,12 @@ from pathlib import Path
 
 import msgspec
 
-from service.recording.entries import Close, Entry, Open, Report
+from service.recording.entries import Close, Entry, Open, Picture, Report, warning
 from service.recording.shelf import Shelf
 from service.recording.writer import LogWriter
 
 _QUOTA_PERIOD_S = 10.0
-_NICENESS = 5
+_PICTURES_SHARE = 0.5  # of the quota, for one log: a forgotten recording must not push out all the others
 
 
 class Scribe:
@@ -28,13 +29,12 @@ class Scribe:
         self._shelf = Shelf(folder, quota_mb, lambda text: report(Report(text)))
         self._writer: LogWriter | None = None
         self._quota_s = 0.0
+        self._most_picture_bytes = _PICTURES_SHARE * quota_mb * 1e6
 
     def tidy(self) -> None:
-        try:
-            self._shelf.make_room()
-            self._shelf.mend_all()
-        except OSError as error:
-            self._report(Report(f"old logs could not be tidied: {error}"))
+        """Mending a large log takes a while, so this may run beside `put`."""
+        self._shelf.make_room()
+        self._shelf.mend_all()
 
     def put(self, entry: Entry) -> None:
         try:
@@ -49,6 +49,8 @@ class Scribe:
         if isinstance(entry, Open):
             self._writer = LogWriter(self._shelf.new_path(), entry)
             self._report(Report(f"logging to {self._writer.path}"))
+        elif self._writer and isinstance(entry, Picture):
+            self._film(self._writer, entry)
         elif self._writer:
             if time.monotonic() > self._quota_s:
                 self._quota_s = time.monotonic() + _QUOTA_PERIOD_S
@@ -59,18 +61,25 @@ class Scribe:
             if isinstance(entry, Close):
                 self._writer = None
 
+    def _film(self, writer: LogWriter, picture: Picture) -> None:
+        if writer.picture_bytes < self._most_picture_bytes:
+            writer.put(picture)
+            if writer.picture_bytes >= self._most_picture_bytes:
+                text = "no more frames go in this log: they fill half of recording.quota_mb"
+                writer.put(warning(picture.time_s, text))
+                self._report(Report(text))
+
 
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # the daemon is landing, and that is logged
         signal.signal(number, signal.SIG_IGN)
-    os.nice(_NICENESS)
 
     def report(report: Report) -> None:
         with contextlib.suppress(OSError):
             os.write(sys.stdout.fileno(), msgspec.json.encode(report) + b"\n")
 
     scribe = Scribe(Path(sys.argv[1]), float(sys.argv[2]), report)
-    scribe.tidy()
+    threading.Thread(target=scribe.tidy, daemon=True).start()
     pipe, decoder = Connection(sys.stdin.fileno(), writable=False), msgspec.msgpack.Decoder(list[Entry])
     with contextlib.suppress(EOFError, OSError):
         while True:

@@ -24,12 +24,7 @@ class SecondLook:
             if now != then:
                 self._frames[name] = log.frames(name)
                 self._next[name] = first = next(self._frames[name], None)
-                if first is None:
-                    raise BadInputError(
-                        f"{log.path}: holds no frames, so another calibration of the {name} camera cannot be "
-                        "tried on it; fly with recording.frames = true"
-                    )
-                if first.image.shape != (now.lens.height, now.lens.width):
+                if first and first.image.shape != (now.lens.height, now.lens.width):
                     found, wanted = (
                         f"{then.lens.width}x{then.lens.height}",
                         f"{now.lens.width}x{now.lens.height}",

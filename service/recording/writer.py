@@ -1,6 +1,7 @@
 """Writes one flight's MCAP file, and beside it the raw MAVLink as a .tlog."""
 
 import contextlib
+import fcntl
 import os
 import struct
 import time
@@ -35,8 +36,10 @@ class LogWriter:
 
     def __init__(self, path: Path, opening: Open) -> None:
         self.path = path
+        self.picture_bytes = 0
         with contextlib.ExitStack() as files:
             self._files = [files.enter_context(each.open("wb")) for each in (path, path.with_suffix(".tlog"))]
+            fcntl.flock(self._files[0], fcntl.LOCK_EX)  # so that no other writer mends or removes it
             self._closing = files.pop_all()
         # The wall clock is read once, so a step in it cannot disorder the log.
         self._epoch_ns = time.time_ns() - round(opening.time_s * 1e9)
@@ -67,9 +70,8 @@ class LogWriter:
                 for message in self._decoders[entry.direction].feed(entry.data):
                     self._files[1].write(stamp + message.get_msgbuf())
             case Picture():
-                self._add(
-                    f"/camera/{entry.camera}", "foxglove.CompressedImage", entry.time_s, self._jpeg(entry)
-                )
+                self.picture_bytes += len(jpeg := self._jpeg(entry)) * 3 // 4  # compression undoes base64
+                self._add(f"/camera/{entry.camera}", "foxglove.CompressedImage", entry.time_s, jpeg)
             case Close():
                 with self._closing:
                     self._mcap.finish()  # type: ignore[no-untyped-call]

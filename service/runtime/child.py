@@ -9,6 +9,7 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,8 @@ class Child(threading.Thread, ABC):
             listener = threading.Thread(target=self._listen, args=(process,), name=self.name, daemon=True)
             listener.start()
             os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + self._niceness)
+            with contextlib.suppress(OSError):  # short of memory, the kernel should end it before the daemon
+                Path(f"/proc/{process.pid}/oom_score_adj").write_text("500")
             self._greet(pipe)
             while not self._stopping.is_set():
                 if not listener.is_alive():

@@ -7,8 +7,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from service.recording.entries import Close, Entry, Open, Picture, Report
+from service.recording.entries import GAP, Close, Entry, Note, Open, Picture, Report, warning
 from service.runtime.child import Child
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,8 @@ class Recorder(Child):
         self._picture_bytes = 0
         self._lock = threading.Lock()  # never held while waiting
         self._opening: Open | None = None
+        self._newest_s = 0.0
+        self._unmarked = 0  # entries dropped since the last one that was kept
         self.dropped = 0
         self.problem: str | None = None  # it outlasts the flight, so that the next preflight refuses
 
@@ -38,14 +41,21 @@ class Recorder(Child):
             if full and not isinstance(entry, Open | Close):
                 self.dropped += 1
                 if not size:
+                    self._unmarked += 1
                     self.problem = "the disk is too slow, so the log has gaps"
                 return
+            if isinstance(entry, Note):
+                self._newest_s = entry.time_s
+            if self._unmarked:
+                self._waiting.append(warning(self._newest_s, f"{GAP}{self._unmarked} entries were dropped"))
+                self._unmarked = 0
             self._picture_bytes += size
             self._waiting.append(entry)
 
     def _greet(self, pipe: Connection) -> None:
         if self._opening:  # the rest of this flight goes to a new file
-            pipe.send_bytes(msgspec.msgpack.encode([self._opening]))
+            mark = warning(self._newest_s, f"{GAP}its writer was restarted, so the flight began in another")
+            pipe.send_bytes(msgspec.msgpack.encode([replace(self._opening, time_s=self._newest_s), mark]))
 
     def _feed(self, pipe: Connection) -> None:
         while batch := self._take():

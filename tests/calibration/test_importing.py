@@ -106,6 +106,16 @@ def test_fourteen_coefficients_called_plumb_bob(tmp_path):
     assert len(read_lens(tmp_path / "c.toml").distortion) == 14
 
 
+def test_a_doubtful_lens_goes_only_in_a_new_file(tmp_path):
+    sizeless = ROS.replace("image_width: 640\n", "")
+    first = imported(tmp_path, sizeless)
+    assert (first["width"], first["height"], first["trusted"]) == (640, 480, False)
+    assert "--size" in imported(tmp_path, sizeless, exit_code=1)["warnings"][0]
+    for fy, k1, word in ((900, 0, "square"), (600, -3, "turns back")):
+        text = f"K: [600, {fy}, 320, 240]\nD: [{k1}, 0, 0, 0, 0]\nresolution: [640, 480]"
+        assert word in imported(tmp_path, text, exit_code=1)["warnings"][0]
+
+
 def test_a_matrix_from_another_resolution_replaces_no_lens_until_it_is_mended(tmp_path):
     copied = ROS.replace("640", "1280").replace("480", "960")
     imported(tmp_path, ROS)
@@ -126,7 +136,6 @@ def test_a_matrix_from_another_resolution_replaces_no_lens_until_it_is_mended(tm
         (ROS.replace("501.5", ".nan"), "finite number"),
         (ROS.replace("501.5", "501,5"), "camera_matrix is"),
         (ROS.replace(str(K), str([0] * 9)), "never calibrated"),
-        (ROS.replace("image_width: 640\n", ""), "--size"),
         (ROS.replace("640", "320").replace("480", "240"), "another resolution"),
         (ROS.replace("plumb_bob", "fov"), "distortion_model is 'fov'"),
         (ROS.replace("distortion_model: plumb_bob\n", "").replace("0., 0]", "0]"), "--model fisheye"),

@@ -24,8 +24,8 @@ def install(root: Path) -> None:
         require_library()
     _show(Installer(root).install())
     click.echo(
-        f"\nNext: edit {CONFIG}, calibrate the cameras, and run `systemctl restart tiercel`.\n"
-        "To operate it and read its logs, join its group: `usermod -aG tiercel NAME`."
+        "\nNext: join its groups (`usermod -aG tiercel,dialout,video NAME`) and log in again.\n"
+        f"Then edit {CONFIG}, calibrate the cameras, and run `systemctl restart tiercel`."
     )
 
 

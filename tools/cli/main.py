@@ -51,6 +51,9 @@ class _LazyGroup(click.Group):
         except BadInputError as error:
             click.echo(f"tiercel: {error}", err=True)
             sys.exit(2)
+        except PermissionError as error:
+            click.echo(f"tiercel: {error.filename}: this user has no permission to use it", err=True)
+            sys.exit(2)
 
 
 @click.group(cls=_LazyGroup)

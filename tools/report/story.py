@@ -7,7 +7,7 @@ import numpy as np
 
 from service.errors import BadInputError
 from service.geometry import Vec2
-from service.recording.mcap_file import is_finished
+from service.recording.entries import GAP
 from service.recording.reader import Log
 from service.recording.records import Event
 from tools.report.series import Series, Tick, thinned
@@ -78,7 +78,7 @@ class Story:
             "mission": header.config.mission.kind,
             "duration_s": end_s,
             "tick_p99_ms": float(np.percentile(ticks_ms, 99)) if ticks_ms.size else None,
-            "whole": is_finished(self._log.path),
+            "log": self._log.condition(any(text.startswith(GAP) for _, text, _ in self._rows["events"])),
         }
         return {"summary": summary, "series": thinned(columns), "config": header.config, **self._rows}
 

@@ -43,7 +43,7 @@ def test_thinning_keeps_the_worst_tick():
 def test_a_cut_log_is_reported_and_a_bad_output_refused(flown, tmp_path):
     (cut := tmp_path / "cut.mcap").write_bytes(flown.read_bytes()[: flown.stat().st_size // 2])
     assert report(cut, "--out", tmp_path / "cut.html").exit_code == 0
-    assert '"whole":false' in (tmp_path / "cut.html").read_text()
+    assert '"log":"cut short"' in (tmp_path / "cut.html").read_text()
     assert report(cut, "--out", cut).exit_code == 2
 
 

@@ -8,9 +8,10 @@ import shutil
 from mcap.reader import make_reader
 from pymavlink import mavutil
 
-from service.recording.entries import Close, Note, Open
+from service.recording.entries import Close, Note, Open, Picture
 from service.recording.mcap_file import is_finished, mend
 from service.recording.records import TOPICS
+from service.recording.scribe import Scribe
 from service.recording.shelf import Shelf
 from service.recording.writer import SYNC_S, LogWriter
 
@@ -79,6 +80,45 @@ def test_the_next_start_mends_a_real_log(flown, tmp_path):
     shelf.mend_all()
     assert len(stock_messages(path)) > 1000
     assert len(said) == 1 and path.name in said[0]
+
+
+def test_mending_keeps_an_original_that_is_damaged_in_the_middle(flown, tmp_path):
+    shelf, data = Shelf(tmp_path, 100, print), bytearray(flown.read_bytes()[:-9])
+    data[len(data) // 3 : len(data) // 3 + 50_000] = b"\xff" * 50_000
+    (path := shelf.new_path()).write_bytes(data)
+    shelf.mend_all()
+    assert path.with_suffix(".damaged").read_bytes() == data
+    assert stock_messages(path)
+
+
+def test_a_log_that_is_being_written_is_not_mended(tmp_path):
+    shelf = Shelf(tmp_path, 100, print)
+    writer = LogWriter(shelf.new_path(), OPENING)
+    shelf.mend_all()
+    writer.put(Note(101.0, "/tick", b"1"))
+    writer.put(Close())
+    assert len(stock_messages(writer.path)) == 2
+
+
+def test_neither_an_unreadable_log_nor_endless_frames_cost_another_log(flown, tmp_path, monkeypatch):
+    def is_ours(path):
+        if path == bad:
+            raise OSError(5, "Input/output error")
+        return True
+
+    shelf, reports = Shelf(tmp_path, 3, print), []
+    bad, good = (shutil.copy(flown, shelf.new_path()) for _ in range(2))
+    monkeypatch.setattr("service.recording.shelf.is_ours", is_ours)
+    scribe = Scribe(tmp_path, 3, reports.append)
+    for entry in (
+        Open(100.0, {}, b"{}"),
+        *(Picture(100.0, "down", 400, os.urandom(160_000)) for _ in range(40)),
+    ):
+        scribe.put(entry)
+    scribe.put(Close())
+    assert bad.exists() and good.exists()
+    assert not any(report.failed for report in reports)
+    assert stock_messages(max(tmp_path.glob("*.mcap")))[-1][1] == "/event"
 
 
 def test_names_stay_in_order_whatever_the_clock_says(tmp_path):

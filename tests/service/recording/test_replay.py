@@ -16,11 +16,15 @@ def replay(*arguments):
 def test_a_flight_replays_without_a_mismatch(flown):
     result = json.loads(replay(flown).stdout)
     assert result["commands"] > 500
+    assert result["log"] == "whole"
     assert result["mismatches"] == 0
 
 
 def test_other_gains_give_other_commands(flown, tmp_path):
-    config = install(Trial(HALL, seed=3, settings={"control": {"max_tilt_deg": 11.0}}), tmp_path)
+    config = install(
+        Trial(HALL, seed=3, settings={"control": {"max_tilt_deg": 11.0}, "mission": {"kind": "record"}}),
+        tmp_path,
+    )
     result = json.loads(replay(flown, "--config", config).stdout)
     assert result["mismatches"] > 0
     assert result["tilt_difference_max_deg"] > 0.1
@@ -28,7 +32,7 @@ def test_other_gains_give_other_commands(flown, tmp_path):
 
 def test_another_calibration_needs_frames(flown, tmp_path):
     result = replay(flown, "--config", install(Trial(HALL, seed=4), tmp_path))
-    assert result.exit_code == 2
+    assert json.loads(result.stdout)["mismatches"] == 0
     assert "recording.frames" in result.stderr
 
 
@@ -49,6 +53,13 @@ def test_a_cut_log_replays_as_far_as_it_goes(flown, tmp_path):
     result = json.loads(replay(tmp_path / "cut.mcap").stdout)
     assert result["commands"] > 100
     assert result["mismatches"] == 0
+
+
+def test_damage_in_the_middle_is_not_passed_over_in_silence(flown, tmp_path):
+    data = bytearray(flown.read_bytes())
+    data[len(data) // 3 : len(data) // 3 + 50_000] = b"\xff" * 50_000
+    (tmp_path / "a.mcap").write_bytes(data)
+    assert "damaged" in json.loads(replay(tmp_path / "a.mcap").stdout)["log"]
 
 
 @pytest.mark.parametrize("content", [None, b"", b"time,x\n1,2\n", b"\x89MCAP0\r\n" + bytes(99)])

@@ -32,9 +32,9 @@ def put_ticks(recorder, first, count):
         recorder.put(Note(tick / 100, "/tick", b'"%s"' % os.urandom(200).hex().encode()))
 
 
-def ticks_in(path):
+def ticks_in(path, topic="/tick"):
     with path.open("rb") as file:
-        return sum(1 for _ in make_reader(file).iter_messages(["/tick"]))
+        return sum(1 for _ in make_reader(file).iter_messages([topic]))
 
 
 def test_a_full_disk_is_remembered_for_the_next_preflight(recorder):
@@ -54,7 +54,9 @@ def test_a_stalled_disk_drops_and_counts_but_never_blocks(recorder, monkeypatch)
     assert "too slow" in recorder.problem
     recorder.put(Close())
     recorder.stop()
-    assert 0 < recorder.dropped == 10_000 - ticks_in(next(recorder.folder.glob("*.mcap")))
+    (path,) = recorder.folder.glob("*.mcap")
+    assert 0 < recorder.dropped == 10_000 - ticks_in(path)
+    assert ticks_in(path, "/event") >= 1
 
 
 def test_a_killed_writer_loses_under_a_second_and_another_carries_on(recorder):

@@ -55,8 +55,28 @@ def test_neither_installing_again_nor_undoing_touches_the_users_files(root):
         result = tiercel(command, "--root", root)
         assert result.exit_code == 0, result.output
     assert [path.read_text() for path in theirs] == ["mine"] * 3
-    assert "tiercel:" not in (root / "etc/passwd").read_text()
     assert not list(root.rglob("tiercel.*"))
+
+
+@needs_systemd
+def test_the_group_can_write_where_calibration_does(root):
+    (group,) = {
+        (root / name).stat().st_gid
+        for name in ("etc/tiercel/hall.toml", "run/tiercel", "var/lib/tiercel/logs")
+    }
+    assert f"tiercel:x:{group}:" in (root / "etc/group").read_text()
+    assert (root / "etc/tiercel").stat().st_mode & 0o2070 == 0o2070
+
+
+@needs_systemd
+@pytest.mark.parametrize("login", ["", "tiercel:x:1000:1000::/home/tiercel:/bin/bash\n"])
+def test_undoing_removes_only_a_user_of_our_making(tmp_path, login):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/passwd").write_text(login)
+    (tmp_path / "etc/group").write_text(login and "tiercel:x:1000:\n")
+    for command in ("install", "uninstall"):
+        assert tiercel(command, "--root", tmp_path).exit_code == 0
+    assert (tmp_path / "etc/passwd").read_text() == login
 
 
 def test_under_systemd_without_its_library_it_says_what_to_install(tmp_path, monkeypatch):

@@ -27,7 +27,15 @@ pytestmark = [
 ]
 
 # A user's manager can neither change user nor hide the test's own folder.
-SYSTEM_ONLY = ("User=", "Group=", "SupplementaryGroups=", "PrivateTmp=", "ProtectHome=", "BindReadOnlyPaths=")
+SYSTEM_ONLY = (
+    "User=",
+    "Group=",
+    "SupplementaryGroups=",
+    "PrivateTmp=",
+    "ProtectHome=",
+    "BindReadOnlyPaths=",
+    "ReadWritePaths=",
+)
 MOUNT_GROUPS = "mount -t tmpfs tmpfs /sys/fs/cgroup && mount -t cgroup2 cgroup2 /sys/fs/cgroup"
 GROUP = '"/sys/fs/cgroup/tiercel-$(basename "$HOME")"'
 BOOT = f"""set -e

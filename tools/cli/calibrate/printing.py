@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import re
+import sys
 from pathlib import Path
 
 import click
@@ -106,9 +107,7 @@ def _prepare(out: Path) -> None:
     check_output("--out", out, ".pdf")
     check_writable("--out", out)
     if importlib.util.find_spec("reportlab") is None:
-        raise BadInputError(
-            "making PDFs needs the print extra: run `pip install '.[print]'` in tiercel's folder"
-        )
+        raise BadInputError(f"making PDFs needs reportlab: run `{sys.executable} -m pip install reportlab`")
 
 
 def _ids(words: tuple[str, ...]) -> list[int]:
