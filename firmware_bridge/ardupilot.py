@@ -77,7 +77,7 @@ _COMPANION_LOSS = (
     Requirement(
         ("GUID_TIMEOUT",),
         lambda seconds: 0 <= seconds <= 1,
-        0.5,
+        0.2,
         "the vehicle levels within 1 s after setpoints stop",
     ),
     Requirement(

@@ -217,6 +217,8 @@ class Flight:
         if isinstance(result, LandmarkView):
             self.estimator.add_landmarks(result)
             return
+        if result.view:
+            self.estimator.add_landmarks(result.view)
         if result.motion:
             self.estimator.add_motion(result.motion)
         if result.sighting and self.mission.sortie and self.mission.in_control:

@@ -16,6 +16,7 @@ from service.toml_file import Table
 
 _RETREAT_GAIN_PER_S = 2.0
 _MAX_RETREAT_MPS = 0.3
+_LEAST_SIGMA_M = 0.035  # a real autopilot's wandering tilt error moves us by more than the filter knows
 _SAG_M = 0.1  # a box stays "below" when the vehicle dips this far into the clearance above it
 _LANDING_DOUBT_M = 0.15
 _PROJECTION_ROUNDS = 3
@@ -27,6 +28,10 @@ class GuardSettings(Table, frozen=True):
     max_speed_mps: Annotated[float, Meta(ge=0.2, le=2)] = 1.0
     braking_mps2: Annotated[float, Meta(ge=0.3, le=4)] = 1.7
     reaction_s: Annotated[float, Meta(ge=0.2, le=1)] = 0.3
+
+    def doubt_m(self, estimate: Estimate) -> float:
+        """How much further off than `margin_m` the vehicle is kept."""
+        return self.sigmas * max(*estimate.position_sigma_m[:2], _LEAST_SIGMA_M)
 
 
 class _Wall(NamedTuple):
@@ -62,7 +67,7 @@ class Guard:
     def _surroundings(self, estimate: Estimate, landing: bool) -> tuple[list[_Wall], float]:
         """What stands beside the vehicle, and the least height that clears what is below it."""
         x, y, z = estimate.position_m
-        doubt_m = self._settings.sigmas * max(estimate.position_sigma_m[:2])
+        doubt_m = self._settings.doubt_m(estimate)
         edge_m, keep_m = self._settings.margin_m + doubt_m, self._clearance_m + doubt_m
         low, high = self._region.min, self._region.max
         walls = [

@@ -26,7 +26,9 @@ class Viewfinder:
     def keep(self, glance: Glance[object], image: Image) -> None:
         """From the camera's thread."""
         self._newest, result = (glance, image), glance.result
-        if isinstance(result, LandmarkView) or (isinstance(result, DownResult) and result.sighting):
+        if isinstance(result, LandmarkView) or (
+            isinstance(result, DownResult) and (result.sighting or result.view)
+        ):
             self._found = self._newest
 
     def view(self, now_s: float, history: History) -> View | None:
@@ -44,12 +46,14 @@ class Viewfinder:
                 self._mark(f"landmark {seen.id}", np.column_stack((seen.corners, np.ones(4))))
                 for seen in result.landmarks
             ]
-        sighting = result.sighting if isinstance(result, DownResult) else None
+        if not isinstance(result, DownResult):
+            return []
+        marks, sighting = self._marks(result.view, history), result.sighting
         if sighting and (pose := history.pose_at(sighting.time_s)):
             origin_m, arena_from_camera = self._optics.placed(pose)
             ring_m = (*sighting.position_m, 0.0) + _RING * self._target_size_m
-            return [self._mark("target", (ring_m - origin_m) @ arena_from_camera)]
-        return []
+            marks.append(self._mark("target", (ring_m - origin_m) @ arena_from_camera))
+        return marks
 
     def _mark(self, label: str, directions: Array) -> Mark:
         return Mark(label, [(x, y) for x, y in self._optics.pixels(directions).round(1).tolist()])

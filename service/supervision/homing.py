@@ -2,6 +2,7 @@
 
 import math
 
+from service.control.guard import GuardSettings
 from service.control.motion import Motion, approach
 from service.perception.estimate import Estimate
 from service.planning.routes import Routes
@@ -14,9 +15,9 @@ _STUCK_S = 8.0  # without getting any nearer
 
 class Homing:
     def __init__(
-        self, scenario: Scenario, routes: Routes, speed_mps: float, sigmas: float, estimate: Estimate
+        self, scenario: Scenario, routes: Routes, speed_mps: float, guard: GuardSettings, estimate: Estimate
     ) -> None:
-        self._sigmas = sigmas
+        self._guard = guard
         self._start, self._speed_mps = scenario.start, speed_mps
         self._way = routes.way_home(estimate.position_m)
         self._next = 0
@@ -40,5 +41,5 @@ class Homing:
 
     def _distance_m(self, estimate: Estimate) -> float:
         """Less the margin that the guard adds for doubt, which could put a waypoint out of reach."""
-        doubt_m = self._sigmas * max(estimate.position_sigma_m[:2])
+        doubt_m = self._guard.doubt_m(estimate)
         return math.dist(self._way[self._next, :2], estimate.position_m[:2]) - doubt_m

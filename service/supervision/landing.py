@@ -30,8 +30,8 @@ class Landing:
         self.reroute(briefing, estimate)
 
     def reroute(self, briefing: Briefing, estimate: Estimate) -> None:
-        self._routes, sigmas = briefing.routes, briefing.setup.config.guard.sigmas
-        doubt_m = min(sigmas * max(estimate.position_sigma_m[:2]), _MOST_DOUBT_M)
+        self._routes = briefing.routes
+        doubt_m = min(briefing.setup.config.guard.doubt_m(estimate), _MOST_DOUBT_M)
         self._doubt_m, self._spot_m = doubt_m, self._routes.landing_spot(estimate.position_m, (), doubt_m)
         self._choose_until_s = estimate.time_s + _MAX_SIDESTEP_S
         if not self._committed:

@@ -22,6 +22,9 @@ def findings(briefing: Briefing, health: Health) -> Iterator[Finding]:
         yield Finding("serial port", Level.FAIL, equipment.port_problem)
     for name, camera in (("down", setup.down_camera), ("front", setup.front_camera)):
         yield _camera(name, f"{camera.lens.width}x{camera.lens.height}", health)
+        if file := getattr(setup.config.cameras, name).file:
+            remedy = "nothing can fly on that; give a live camera"
+            yield Finding(f"{name} source", Level.FAIL, f"it plays the recording {file}: {remedy}")
     yield _disk(equipment)
     if health.vehicle.firmware:
         yield _rangefinder(health, setup.scenario.region.max[2])

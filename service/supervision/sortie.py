@@ -156,4 +156,4 @@ class Sortie:
         self._leg_reason = reason
         config = self._briefing.setup.config
         speed_mps = config.planner.response.speed_mps
-        self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, config.guard.sigmas, estimate)
+        self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, config.guard, estimate)

@@ -19,7 +19,7 @@ from tools.bench.autopilot.px4.settings import TIERCEL_SETUP as PX4_SETUP
 both = pytest.mark.parametrize("stand_in", STAND_INS)
 SETUPS = {ArduCopter: ARDUCOPTER_SETUP, PX4: PX4_SETUP}
 FACTORY_FILES = {
-    ArduCopter: "FS_GCS_ENABLE,5\nFS_GCS_TIMEOUT,2\nFS_THR_ENABLE,3\nGUID_TIMEOUT,0.5\nMAV_GCS_SYSID,1\n"
+    ArduCopter: "FS_GCS_ENABLE,5\nFS_GCS_TIMEOUT,2\nFS_THR_ENABLE,3\nGUID_TIMEOUT,0.2\nMAV_GCS_SYSID,1\n"
     "PSC_JERK_Z,20\nWPNAV_ACCEL_Z,250\n",
     PX4: "# Vehicle-Id Component-Id Name Value Type\n"
     "1\t1\tCOM_OBL_RC_ACT\t4\t6\n1\t1\tCOM_OF_LOSS_T\t0.5\t9\n"

@@ -160,7 +160,7 @@ def test_a_poor_link_is_never_ready(baud, fault, diagnosis):
     ("name", "value", "remedy"),
     [
         ("GUID_OPTIONS", 9, "set it to 1 "),
-        ("GUID_TIMEOUT", 3, "set it to 0.5"),
+        ("GUID_TIMEOUT", 3, "set it to 0.2"),
         ("FS_GCS_ENABLE", 1, "set it to 5"),
         ("FS_GCS_TIMEOUT", 5, "set it to 2"),
         ("MAV_GCS_SYSID", 255, "set it to 7"),

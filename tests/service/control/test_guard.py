@@ -23,7 +23,7 @@ def test_open_floor_changes_nothing():
 
 
 def test_it_slides_along_a_box_rather_than_stopping():
-    vx, vy = restrict((0.6, 0.4), (-0.64, 0.0, 1.0)).velocity_mps
+    vx, vy = restrict((0.6, 0.4), (-0.655, 0.0, 1.0)).velocity_mps
     assert (vx, vy) == pytest.approx((0.0, 0.4), abs=0.01)
 
 
