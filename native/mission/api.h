@@ -5,6 +5,7 @@
 enum { HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, MISSION_ACTIONS };
 enum { MISSION_NEVER_SEEN = 1000, MISSION_MAX_BOXES = 2048 };
 enum { MISSION_MAX_HORIZON = 48, MISSION_PARTICLES = 2048, MISSION_FLEES = -1, MISSION_WANDERS = -2 };
+enum { MISSION_CIRCLES = -4 }; /* plus the curvature, from -1 to 1 per metre */
 
 typedef struct {
     float x, y, half_x, half_y, top;
@@ -41,7 +42,7 @@ typedef struct {
     float variance;               /* of that, on each axis */
     float fix_precision;          /* 1 / variance of a position fix without a landmark */
     float target_x, target_y, heading_x, heading_y, pace;
-    float arc; /* distance along the route, or MISSION_FLEES or MISSION_WANDERS */
+    float arc; /* distance along the route, or MISSION_FLEES, _WANDERS or _CIRCLES */
     float sightings_left;
     float unseen_for; /* steps since a sighting within this episode */
     float plan;       /* the plan that is being followed */

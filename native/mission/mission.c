@@ -7,9 +7,10 @@
 
 enum { UNAIMED = -2, KEPT_EPISODES = 8192 };
 static const float GUIDE_SHARE = 0.45f; /* of a time budget, at most */
-/* The guide's effort is its width times its squads of particles. More than the most has bought nothing. */
+/* The guide's effort is its width times its squads of particles. More than the most buys nothing measurable.
+ */
 static const float FIRST_EFFORT = 24, REVISION_EFFORT = 256;
-static const float MOST_EFFORT_ON_ROUTE = 1200, MOST_EFFORT = 2400;
+static const float MOST_EFFORT_ON_ROUTE = 800, MOST_EFFORT = 1400;
 static const float EPISODES_PER_EFFORT = 12;
 static const float WIDTH_PER_SQUAD = 1.5f;
 static const float RETURN_SPREAD = 5;

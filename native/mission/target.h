@@ -34,11 +34,13 @@ LANE_FN vpoint random_heading(vuint bits)
     return (vpoint){sin_pi(0.5f - vabs(angle)), sin_pi(angle)};
 }
 
-LANE_FN vpoint wanted_heading(const vtarget *target, vpoint vehicle, vuint bits)
+LANE_FN vpoint wanted_heading(const vtarget *target, vfloat distance, vpoint vehicle, vuint bits)
 {
     vfloat chance = signed_unit(bits, 1);
     /* A wanderer bends its path a little on every step, and turns sharply on one in five. */
     vfloat bend = signed_unit(bits, 2) * pick(chance > 0.6f, all(3.0f), all(0.25f));
+    bend =
+        pick(target->arc < (float)MISSION_WANDERS, (target->arc - (float)MISSION_CIRCLES) * distance, bend);
     vpoint heading = target->heading, bent = {heading.x - bend * heading.y, heading.y + bend * heading.x};
     heading = pick_point(target->arc == (float)MISSION_FLEES,
                          pick_point(chance > 0, minus(target->at, vehicle), heading), bent);
@@ -51,10 +53,12 @@ LANE_FN void roam(const mission_model *model, vtarget *target, vint moving, vflo
                   vuint bits, vuint *trace)
 {
     const mission_settings *s = &model->settings;
-    vpoint from = target->at, heading = wanted_heading(target, vehicle, bits), move;
+    vpoint from = target->at, heading = wanted_heading(target, distance, vehicle, bits), move;
     vpoint low = {vmin(from.x, all(s->floor_low[0])), vmin(from.y, all(s->floor_low[1]))};
     vpoint high = {vmax(from.x, all(s->floor_high[0])), vmax(from.y, all(s->floor_high[1]))};
-    vbox beside = barrier(model, from, from, moving, trace);
+    /* A circle stands for any lap, and real laps go round whatever is in the way. */
+    vint obstructed = moving & (target->arc >= (float)MISSION_WANDERS);
+    vbox beside = barrier(model, from, from, obstructed, trace);
     vint tries = {0}, blocked;
     for (;;) {
         move = times(heading, distance);
@@ -62,9 +66,9 @@ LANE_FN void roam(const mission_model *model, vtarget *target, vint moving, vflo
         vsegment path = segment_from(from, move);
         blocked = (vmax(vmax(low.x - to.x, to.x - high.x), vmax(low.y - to.y, to.y - high.y)) > 0) |
                   crosses(beside, path);
-        vint may_retry = moving & (tries < TARGET_TRIES - 1);
+        vint may_retry = obstructed & (tries < TARGET_TRIES - 1);
         if (!any(blocked & may_retry)) {
-            blocked |= crosses(barrier(model, from, to, moving & ~blocked, trace), path);
+            blocked |= crosses(barrier(model, from, to, obstructed & ~blocked, trace), path);
             if (!any(blocked & may_retry))
                 break;
         }
@@ -73,7 +77,7 @@ LANE_FN void roam(const mission_model *model, vtarget *target, vint moving, vflo
         bits = (vuint)pick_int(retrying, (vint)(bits * 0x2c9277b5u + 0x3c6ef35fu), (vint)bits);
         heading = pick_point(retrying, random_heading(bits), heading);
     }
-    target->at = pick_point(moving & ~blocked, plus(from, move), from);
+    target->at = pick_point(moving & ~(obstructed & blocked), plus(from, move), from);
     target->heading = pick_point(moving, heading, target->heading);
 }
 

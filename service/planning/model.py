@@ -12,7 +12,6 @@ from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M,
 from service.scenario import Scenario
 
 CRASH_COST_STEPS = 5_000.0  # a risk of 1 in 5,000 must save a whole step
-_UPRIGHT_DEG = 30.0  # no fix is counted on from a landmark that leans further, or lies on the floor
 TARGET_CLEARANCE_M = 0.15
 MIN_HORIZON = 16
 ROUNDING_M = 1e-3  # a height this near a limit could fall on either side of it
@@ -72,6 +71,5 @@ def settings_of(
 def map_of(scenario: Scenario) -> tuple[Rows, Rows]:
     """The boxes and the landmarks."""
     boxes = [(*box.center, box.size[0] / 2, box.size[1] / 2, box.size[2]) for box in scenario.obstacles]
-    upright = [tag for tag in scenario.tags if abs(tag.tilt_deg) < _UPRIGHT_DEG]
-    landmarks = [(*tag.position, *rotate((1, 0), math.radians(tag.facing_deg))) for tag in upright]
+    landmarks = [(*tag.position, *rotate((1, 0), math.radians(tag.facing_deg))) for tag in scenario.tags]
     return boxes, landmarks

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from native.mission_search import FLEES, STATE, WANDERS, States
+from native.mission_search import CIRCLES, FLEES, STATE, WANDERS, States
 from service.geometry import Array
 from service.scenario import Scenario
 
@@ -15,7 +15,9 @@ FLOOR_POINTS = 4096
 STRAY_SHARE = 0.5  # of the particles that replenish a known model, those that do not obey it
 FLEEING_SHARE = 0.25
 STOPPED_SHARE = 0.15
+LEAST_RADIUS_M = 1.0
 CHANGE_PER_STEP = 0.1  # the chance that a target of unknown habits takes up new ones
+CIRCLING_CHANGE_PER_STEP = 0.005
 
 
 class TargetPrior:
@@ -39,6 +41,7 @@ class TargetPrior:
         headings = strides_m / np.maximum(np.linalg.norm(strides_m, axis=1, keepdims=True), 1e-9)
         self.waypoints: Array = np.hstack((self.route_m, headings))
         low, high = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
+        self._low_m, self._high_m = low, high
         self.floor_area_m2 = float(np.prod(high - low))
         self._points_m = random.uniform(low, high, (FLOOR_POINTS, 2))
         self.survey(scenario)
@@ -67,6 +70,7 @@ class TargetPrior:
         states["target_x"], states["target_y"] = self._floor_m[
             self._random.integers(len(self._floor_m), size=count)
         ].T
+        self._put_on_circles(states[: int(STRAY_SHARE * count) if self._motion else count : 2])
         if self._motion == "loop":
             obedient = states[int(STRAY_SHARE * count) :]
             self._put_on_route(obedient, self._random.uniform(0, self.route_length_m, len(obedient)))
@@ -89,7 +93,8 @@ class TargetPrior:
     def change_habits(self, states: States) -> None:
         """Lets particles that do not obey a known model stop, start, change speed or begin to flee."""
         free = states["arc"] == WANDERS if self._motion == "escape" else states["arc"] < 0
-        changing = np.flatnonzero(free & (self._random.random(len(states)) < CHANGE_PER_STEP))
+        chances = np.where(states["arc"] < WANDERS, CIRCLING_CHANGE_PER_STEP, CHANGE_PER_STEP)
+        changing = np.flatnonzero(free & (self._random.random(len(states)) < chances))
         states["arc"][changing], states["pace"][changing] = self._habits(len(changing))
 
     def _habits(self, count: int) -> tuple[Array, Array]:
@@ -110,6 +115,20 @@ class TargetPrior:
             obedient = states[int(STRAY_SHARE * count) :]
             obedient["arc"], obedient["pace"] = FLEES, self._target.speed_mps
         return states
+
+    def _put_on_circles(self, states: States) -> None:
+        """Without targets that drive laps in the belief, the vehicle can lap behind one for ever."""
+        count, most_m = len(states), (self._high_m - self._low_m).min() / 2
+        if most_m < LEAST_RADIUS_M:
+            return
+        radii_m = self._random.uniform(LEAST_RADIUS_M, most_m, count)
+        slack_m = (self._high_m - self._low_m)[:, None] - 2 * radii_m
+        centres_m = self._low_m[:, None] + radii_m + slack_m * self._random.random((2, count))
+        leftward_m = radii_m * self._random.choice((-1, 1), count)
+        states["target_x"] = centres_m[0] + leftward_m * states["heading_y"]
+        states["target_y"] = centres_m[1] - leftward_m * states["heading_x"]
+        states["arc"] = CIRCLES + 1 / leftward_m
+        states["pace"] = self._target.speed_mps * self._random.uniform(0.6, 1.4, count)
 
     def _put_on_route(self, states: States, arcs_m: Array) -> None:
         points = (arcs_m * len(self.route_m) / self.route_length_m).astype(int) % len(self.route_m)
