@@ -9,6 +9,7 @@ from typing import Generic, Protocol, TypeVar
 from service.perception.camera import Frame, Image
 from service.perception.history import History
 
+FROZEN = "it repeats one frame: reconnect it"
 _INSPECT_S = 0.13  # a frame is checked this often even when none is wanted
 _DARK_GREY = 12.0
 
@@ -58,5 +59,5 @@ class Eye(Generic[Result_co]):
             remedy = "uncover the lens, add light or lengthen the exposure"
             return f"the picture is dark (mean {grey:.0f} of 255): {remedy}" if needs_light else None
         if self._fingerprint == before:  # a working sensor's noise never repeats
-            return "it repeats one frame: reconnect it"
+            return FROZEN
         return None

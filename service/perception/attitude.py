@@ -7,6 +7,8 @@ from service.geometry import Vec3, wrap_rad
 
 SMOOTHING_S = 0.15  # the gyros carry anything quicker, so this adds no lag
 YAW_JUMP_RAD = math.radians(1.0)  # a turn between two samples that the gyros did not feel
+USUAL_SLEW_RPS = math.radians(0.4)  # from gyro bias; a compass near steel pulls faster, for seconds on end
+SLEW_LASTS_S = 2.0
 MAX_GYRO_GAP_S = 0.1  # across a longer gap the gyros say nothing, and the angles are taken as they come
 MAX_PITCH_RAD = 1.4  # Euler rates are singular at a right angle
 
@@ -26,6 +28,7 @@ class Attitude:
         self.rates_rps = euler_rates(first.roll_rad, first.pitch_rad, first.body_rates_rps)
         self._angles_rad: Vec3 = (first.roll_rad, first.pitch_rad, 0.0)
         self._north_rad = first.yaw_rad  # the autopilot's yaw minus ours
+        self._slew_rps = 0.0  # of its yaw, beyond what the gyros feel
 
     def add(self, sample: AttitudeSample) -> float:
         """Returns the variance that this sample adds to yaw."""
@@ -44,6 +47,9 @@ class Attitude:
         elif abs(unfelt_rad) > YAW_JUMP_RAD:
             self._north_rad += unfelt_rad
             unfelt_rad = 0.0
+        else:
+            self._slew_rps += share * (unfelt_rad / SMOOTHING_S - self._slew_rps)
+            variance = max(abs(self._slew_rps) - USUAL_SLEW_RPS, 0.0) ** 2 * SLEW_LASTS_S * step_s
         self._angles_rad = (
             roll + share * wrap_rad(sample.roll_rad - roll),
             pitch + share * (sample.pitch_rad - pitch),

@@ -19,6 +19,7 @@ from service.perception.odometry import Odometry
 from service.perception.standing import Standing
 from service.scenario import Landmark, Scenario
 
+MAX_RATE_RPS = 60.0  # beyond any gyro's range
 MAX_FORCE_MPS2 = 160.0  # the range of an autopilot's accelerometers
 
 
@@ -119,9 +120,8 @@ class Estimator:
         )
 
     def _add_attitude(self, sample: AttitudeSample) -> None:
-        if not math.isfinite(
-            sample.roll_rad + sample.pitch_rad + sample.yaw_rad + sum(sample.body_rates_rps)
-        ):
+        angles_rad = math.hypot(sample.roll_rad, sample.pitch_rad, sample.yaw_rad)
+        if not (angles_rad < 2 * math.tau and math.hypot(*sample.body_rates_rps) < MAX_RATE_RPS):
             return
         if (inertial := self._inertial) is None:
             self._inertial = Inertial(self._kalman, Attitude(sample))

@@ -21,6 +21,10 @@ LOW_SURFACE_M = 0.05  # what starts lower than this is a mat or a ramp, or else 
 RAMP_WALK_M2_PER_M = 0.04**2
 SURFACE_WALK_M2_PER_M = 0.01**2  # nothing but the floor is known to be level
 SURFACE_WALK_M2_PER_S = 0.003**2
+# Nothing lies below the floor. A reading that says so is a reflection or a stuck sensor, unless it holds
+# steady for this long and our height could be that wrong.
+SUNK_FOR_S, SUNK_AT_LIFT_OFF_S = 1.0, 0.4
+MOST_SUNK_M = 0.12  # what a mat or a ramp that was taken for the floor can have cost
 DOUBT_AFTER_S = 0.5  # of readings that fit nothing
 DOUBT_MPS = 0.05  # added to the climb rate's uncertainty by each further one
 
@@ -33,6 +37,7 @@ class Height:
         self._expect_floor = True
         self._strays_m: list[float] = []
         self._stray_since_s = math.inf
+        self._sunk = math.inf, 0.0  # since when, and how deep
         self._range_noise = k.NoiseMeter(0.01, 0.012, memory_samples=100)
         self._baro_noise = k.NoiseMeter(0.1, 0.3, memory_samples=50)
         self._baro_time_s = -math.inf
@@ -87,12 +92,16 @@ class Height:
             self._notice_shift(kalman, jacobian, seen_m, variance)
         else:
             self._residuals_m.clear()
-        if self._fuse(kalman, jacobian, seen_m, variance) or self._step(kalman, jacobian, seen_m, variance):
+        if self._fuse(kalman, jacobian, seen_m, variance) or (
+            self._credible(kalman, seen_m, variance, time_s)
+            and self._step(kalman, jacobian, seen_m, variance)
+        ):
             self.range_time_s, self._stray_since_s, self._expect_floor = sample.time_s, math.inf, False
             self._strays_m.clear()
+            self._sunk = math.inf, 0.0
             return
         self._stray_since_s = min(self._stray_since_s, time_s)
-        if time_s - self._stray_since_s > DOUBT_AFTER_S:
+        if time_s - self._stray_since_s > DOUBT_AFTER_S and seen_m > -MOST_SUNK_M:
             kalman.covariance[k.VZ, k.VZ] += DOUBT_MPS**2
 
     def _roughen(self, kalman: k.Kalman, pose: Pose, time_s: float) -> None:
@@ -125,6 +134,15 @@ class Height:
         self._raised = False
         return True
 
+    def _credible(self, kalman: k.Kalman, seen_m: float, variance: float, time_s: float) -> bool:
+        plausible = seen_m > -MOST_SUNK_M - GATE_SIGMAS * kalman.sigma(k.Z)
+        if seen_m >= 0 or (plausible and self._expect_floor):
+            return True
+        if time_s < self._sunk[0] or abs(seen_m - self._sunk[1]) > LOW_SURFACE_M + 3 * math.sqrt(variance):
+            self._sunk = time_s, seen_m
+        steady_s = time_s - self._sunk[0]
+        return steady_s >= SUNK_AT_LIFT_OFF_S if self._expect_floor else plausible and steady_s >= SUNK_FOR_S
+
     def _step(self, kalman: k.Kalman, jacobian: Array, seen_m: float, variance: float) -> bool:
         """Start on a new surface once enough readings agree on it."""
         strays_m = self._strays_m = [*self._strays_m[1 - STEP_READINGS :], seen_m]
@@ -148,4 +166,5 @@ class Height:
 
 
 def _resolution_m(kalman: k.Kalman, jacobian: Array, variance: float) -> float:
-    return max(GATE_SIGMAS * math.sqrt(jacobian @ kalman.covariance @ jacobian + variance), LEAST_SHIFT_M)
+    spread = max(jacobian @ kalman.covariance @ jacobian, 0.0) + variance
+    return max(GATE_SIGMAS * math.sqrt(spread), LEAST_SHIFT_M)

@@ -75,7 +75,10 @@ class Kalman:
     def weigh(self, jacobian: Array, innovation: Array, noise: Array) -> tuple[Array, Array, float]:
         """The gain, cross-covariance and chi-square of a measurement. Nothing changes."""
         cross = self.covariance @ jacobian.T
-        information = np.linalg.inv(jacobian @ cross + noise)
+        try:
+            information = np.linalg.inv(jacobian @ cross + noise)
+        except np.linalg.LinAlgError:
+            return np.zeros_like(cross), cross, math.inf
         return cross @ information, cross, float(innovation @ information @ innovation)
 
     def correct(self, held: Sequence[int], gain: Array, cross: Array, innovation: Array) -> None:

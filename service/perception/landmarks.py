@@ -1,7 +1,7 @@
 """Landmarks in the filter. It fuses their corners, so no tag's pose is ever solved for and none can flip."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +24,7 @@ MAX_ITERATIONS = 6
 MIN_DEPTH_M = 0.05
 MAX_WAITING = 16
 LOST_REFUSALS = 5
+WITNESS_REFUSALS = 3  # one bad view does not make a landmark a witness
 LOST_AFTER_S = 2.0  # of nothing but refusals; half as long if they are of several landmarks
 LOST_SIGMA_M = 1.0
 LOST_HEIGHT_SIGMA_M = 0.2
@@ -175,7 +176,10 @@ class Landmarks:
 
     def _recover(self, kalman: k.Kalman, observation: _Observation, pose: Pose, reckoned_m: float) -> bool:
         """When every landmark has disagreed for long enough it is we who are wrong: try with more doubt."""
-        witnesses = {tag_id for _, tag_id in self._refused}
+        counts = Counter(tag_id for _, tag_id in self._refused)
+        witnesses = {tag_id for tag_id, count in counts.items() if count >= WITNESS_REFUSALS}
+        if self._refused[-1][1] not in witnesses:
+            return False
         if len(witnesses) == 1 and self._trusted and not witnesses <= self._trusted:
             return False  # one landmark that has never agreed with the others has probably been moved
         patience_s = LOST_AFTER_S / min(len(witnesses), 2)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from service.config import CameraSettings
-from service.eye import Eye, Glance
+from service.eye import FROZEN, Eye, Glance
 from service.flight import News, Report
 from service.perception.camera import Image, Lens
 from service.perception.down import DownResult
@@ -21,6 +21,7 @@ from service.runtime.sources import Source, open_source
 log = logging.getLogger(__name__)
 
 _REOPEN_S = 0.5
+_FROZEN_S = 1.0  # then it is opened again
 _READ_TIMEOUT_S = 0.2
 _PONDER_SLICE_S = 0.02  # so that a report never waits long
 
@@ -57,12 +58,16 @@ class CameraThread(threading.Thread):
                 self._stopping.wait(_REOPEN_S)
 
     def _watch(self) -> None:
+        fresh_s = time.monotonic()
         with contextlib.closing(self._open()) as source:
             while not self._stopping.is_set():
                 if frame := source.read(_READ_TIMEOUT_S):
                     self.problem = None
                     self._tell(glance := self._eye.look(frame.stamp_s, lambda: frame.image, self._history()))
                     self._film(glance, frame.image)
+                    fresh_s = fresh_s if glance.flaw == FROZEN else time.monotonic()
+                    if time.monotonic() - fresh_s > _FROZEN_S:
+                        raise OSError(FROZEN)
 
     def _open(self) -> Source:
         return open_source(self._settings, (self._lens.width, self._lens.height), self._folder)

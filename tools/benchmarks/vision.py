@@ -137,6 +137,7 @@ def run(full: bool) -> dict[str, object]:
     return {
         "speedup": plain_ms / ours_ms,
         "recall_ratio": float(total("our_tags").sum() / total("plain_tags").sum()),
+        "shared_recall": float(1 - total("missed_tags").sum() / total("plain_tags").sum()),
         "speedup_as_flown": plain_ms / flown_ms,
         "core_percent_as_flown": flown_ms * FRAME_RATE_HZ / 10,
         "plain_ms_per_pair": plain_ms,

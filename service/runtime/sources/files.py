@@ -30,7 +30,7 @@ def read_grey(path: Path, as_shown: bool = False) -> Image:
         raise BadInputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_IMAGE_BYTES:
         raise BadInputError(f"{path}: an image must be at most {MAX_IMAGE_BYTES // 2**20} MiB")
-    flags = cv2.IMREAD_GRAYSCALE | (0 if as_shown else cv2.IMREAD_IGNORE_ORIENTATION)
+    flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH | (0 if as_shown else cv2.IMREAD_IGNORE_ORIENTATION)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
@@ -42,6 +42,8 @@ def read_grey(path: Path, as_shown: bool = False) -> Image:
     if image.size > MAX_IMAGE_PIXELS:
         limit = f"{MAX_IMAGE_PIXELS // 10**6} megapixels"
         raise BadInputError(f"{path}: is {image.shape[1]}x{image.shape[0]}; an image must be at most {limit}")
+    if image.dtype != np.uint8:  # a camera's 10 or 12 bits are saved in the low end of 16
+        image = cv2.convertScaleAbs(image, alpha=255 / max(float(image.max()), 1e-9))
     return np.asarray(image, np.uint8)
 
 

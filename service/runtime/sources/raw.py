@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ _STANDARD_ERROR = 2
 _PIPE_BYTES = 2**20  # the most that Linux grants without privileges
 _IDLE_MS = 50
 _FRAME_GAP_MS = 10  # a silence this long lies between frames, at up to about 90 frames/s
+_BURST_GAP_S = 0.008
+_STEADY_BURSTS = 12
 _MAX_TORN_FRAMES = 10
 _CHILD_GRACE_S = 1.0
 
@@ -103,10 +106,10 @@ def child_frames(argv: Sequence[str], layouts: Sequence[Layout]) -> Frames:
         finally:
             pipe.close()
             for stop in (signal.SIGTERM, signal.SIGKILL):
-                if child.poll() is None:
+                with suppress(ProcessLookupError):  # a wrapper may have gone, and left the camera held
                     os.killpg(child.pid, stop)
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(_CHILD_GRACE_S)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_CHILD_GRACE_S)
     raise OSError(f"ended with status {child.returncode}; its own messages are on standard error")
 
 
@@ -119,6 +122,23 @@ def _unless_hung(frames: Iterator[Frame | None]) -> Iterator[Frame | None]:
         elif time.monotonic() - since_s > patience_s:
             raise OSError(f"sent no frame for {patience_s:g} s; check the camera's cable")
         yield frame
+
+
+class _Bursts:
+    """Frames of twice or three times the size would pass for a backlog, but no backlog is so regular."""
+
+    def __init__(self) -> None:
+        self._lengths: deque[int] = deque([0], maxlen=_STEADY_BURSTS + 1)
+        self._read_s = 0.0
+
+    def steady_length(self, count: int) -> int:
+        """Takes each read. Gives the length of the last bursts if they were all alike, or else 0."""
+        before_s, self._read_s = self._read_s, time.monotonic()
+        begun = self._read_s - before_s > _BURST_GAP_S
+        steady = begun and self._lengths.count(self._lengths[-1]) >= _STEADY_BURSTS
+        length = self._lengths[-1] if steady else 0
+        self._lengths.append(count if begun else self._lengths.pop() + count)
+        return length
 
 
 def _raw_frames(pipe: int, layouts: Sequence[Layout]) -> Iterator[Frame | None]:
@@ -135,7 +155,7 @@ def _raw_frames(pipe: int, layouts: Sequence[Layout]) -> Iterator[Frame | None]:
     layout = max(layouts, key=lambda each: each.frame_bytes)
     buffer = np.empty(layout.frame_bytes, np.uint8)
     received = torn = 0
-    stamp_s = 0.0
+    stamp_s, bursts = 0.0, _Bursts()
     while True:
         if not poller.poll(_FRAME_GAP_MS if received else _IDLE_MS):
             torn += received > 0
@@ -157,6 +177,8 @@ def _raw_frames(pipe: int, layouts: Sequence[Layout]) -> Iterator[Frame | None]:
         if not count:
             return
         received += count
+        if (length := bursts.steady_length(count)) > len(buffer):
+            raise OSError(layout.complaint(length))
         if received % len(buffer) or any(events & select.POLLIN for _, events in poller.poll(0)):
             yield None
         else:

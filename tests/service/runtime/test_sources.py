@@ -265,3 +265,11 @@ def test_a_camera_that_vanishes_is_reopened(tmp_path):
     finally:
         thread.stop()
         thread.join()
+
+
+def test_frames_of_exactly_three_times_the_size_are_refused():
+    program = "import os, time\nwhile True: os.write(1, os.urandom(3 * 64 * 64)); time.sleep(0.03)"
+    source = opened((64, 64), command=(sys.executable, "-c", program))
+    with source as frames, pytest.raises(OSError, match="12288"):
+        for _ in range(500):
+            frames.read(PATIENCE_S)
