@@ -166,5 +166,5 @@ class Height:
 
 
 def _resolution_m(kalman: k.Kalman, jacobian: Array, variance: float) -> float:
-    spread = max(jacobian @ kalman.covariance @ jacobian, 0.0) + variance
+    spread = max(float(jacobian @ kalman.covariance @ jacobian), 0.0) + variance
     return max(GATE_SIGMAS * math.sqrt(spread), LEAST_SHIFT_M)
