@@ -9,7 +9,8 @@ demo: .venv/installed
 	$(BIN)/tiercel report flight.mcap --out flight.html
 
 test: .venv/test-installed
-	$(BIN)/pytest -q -n auto -m "not slow"
+	$(BIN)/pytest -q -n auto -m "not slow and not realtime"
+	$(BIN)/pytest -q -m "realtime and not slow"
 
 # One at a time, since some of these fly in real time.
 test-slow: .venv/test-installed

@@ -11,9 +11,10 @@ from xml.etree import ElementTree
 import yaml
 
 from service.errors import BadInputError
+from service.limited_read import read_at_most
 from service.toml_file import refuse
 
-MAX_BYTES = 2_000_000  # OpenCV's samples may keep every corner of every view
+MAX_MIB = 2
 _MAX_DEPTH = 4  # of the tables that are searched
 
 
@@ -32,13 +33,7 @@ class _Loader(yaml.BaseLoader):
 
 def read_document(path: Path) -> Any:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise BadInputError(f"{path}: is larger than the limit of {MAX_BYTES} bytes")
-        text = data.decode("utf-8-sig")
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot be read: {error.strerror}") from None
+        text = read_at_most(path, MAX_MIB).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise BadInputError(f"{path}: is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     kind = "XML" if text.lstrip().startswith("<") else "JSON" if path.suffix.lower() == ".json" else "YAML"

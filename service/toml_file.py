@@ -12,8 +12,9 @@ import msgspec
 from msgspec import inspect
 
 from service.errors import BadInputError
+from service.limited_read import read_at_most
 
-MAX_FILE_BYTES = 1_000_000
+MAX_FILE_MIB = 1
 _MAX_DEPTH = 16  # nothing of ours nests deeper, so what does is refused for its shape
 
 T = TypeVar("T")
@@ -30,13 +31,7 @@ def refuse(file: Path | str, key: str, found: object, allowed: str) -> BadInputE
 
 
 def read_toml(path: Path, kind: type[T]) -> T:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise BadInputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES} bytes")
+    data = read_at_most(path, MAX_FILE_MIB)
     try:
         document = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

@@ -2,12 +2,12 @@
 
 import json
 import signal
-import time
 
 import pytest
 from click.testing import CliRunner
 
 from service.scenario import load_scenario
+from tests.waiting import eventually
 from tools.bench.installation import SOCKET
 from tools.bench.realtime import Realtime, fly_realtime
 from tools.bench.trial import Trial
@@ -16,13 +16,7 @@ from tools.cli.main import main
 TRIAL = Trial(load_scenario("small-loop"), seed=2)
 
 
-def eventually(condition, within_s=60):
-    deadline_s = time.monotonic() + within_s
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.2)
-
-
+@pytest.mark.realtime
 def test_it_waits_for_the_operator_and_lands_before_it_stops(tmp_path):
     def tiercel(*arguments):
         return CliRunner().invoke(main, [*arguments, "--socket", str(tmp_path / SOCKET), "--json"])

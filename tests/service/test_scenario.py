@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from service.errors import BadInputError
 from service.scenario import Scenario, check_scenario, load_scenario, shipped_scenarios
-from service.toml_file import MAX_FILE_BYTES, convert
+from service.toml_file import MAX_FILE_MIB, convert
 
 LOOP = shipped_scenarios()["small-loop"].read_text()
 
@@ -73,7 +73,7 @@ def test_a_file_saved_on_windows_with_integers_reads_the_same(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(LOOP.encode("utf-16"), "UTF-8"), (b"#" * (MAX_FILE_BYTES + 1), "limit")],
+    [(LOOP.encode("utf-16"), "UTF-8"), (b"#" * (MAX_FILE_MIB * 2**20 + 1), "limit")],
     ids=["utf-16", "huge"],
 )
 def test_unreadable_files_name_the_cause(tmp_path, data, cause):

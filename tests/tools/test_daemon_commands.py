@@ -28,6 +28,7 @@ def failures(result):
     }
 
 
+@pytest.mark.realtime
 def test_check_mends_parameters_only_when_asked_and_the_map_can_be_changed(tmp_path):
     def edit(*arguments):
         return tiercel("map", *arguments, "--socket", tmp_path / SOCKET)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from service.errors import BadInputError
+from service.limited_read import read_at_most
 from tools.bench.texture import TiledTexture, doubled, mottle, to_grey
 
 Floor = TiledTexture
@@ -13,7 +14,7 @@ Floor = TiledTexture
 _TEXEL_M = 0.002
 _SIDE = 2048
 _MEAN_GREY, _SPREAD_GREY = 120.0, 20.0
-_MAX_FILE_BYTES = 32 * 2**20
+_MAX_FILE_MIB = 32
 _MIN_PHOTO_SIDE, _MAX_PHOTO_SIDE = 16, 8192
 
 
@@ -45,13 +46,7 @@ def pebbled_floor(rng: np.random.Generator) -> Floor:
 
 def load_floor(path: Path) -> Floor:
     """A photograph at 2 mm a pixel (shrunk to 2 m if larger), mirrored at its edges to leave no seams."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot read the floor image: {error.strerror}") from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise BadInputError(f"{path}: the floor image must be at most {_MAX_FILE_BYTES // 2**20} MiB")
+    data = read_at_most(path, _MAX_FILE_MIB)
     try:
         photo = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
     except cv2.error:

@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 
 from service.errors import BadInputError
+from service.limited_read import read_at_most
 from service.perception.camera import Frame, Image
 from service.runtime.sources.live import Frames, Size, wrong_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pnm")
-MAX_IMAGE_BYTES = 128 * 2**20
+MAX_IMAGE_MIB = 128
 MAX_IMAGE_PIXELS = 64_000_000
 _NAP_S = 0.05
 
@@ -23,13 +24,7 @@ Recorded = Generator[Frame, None, None]
 
 def read_grey(path: Path, as_shown: bool = False) -> Image:
     """The pixels as the sensor had them, which a calibration needs, or else turned as a viewer shows them."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_IMAGE_BYTES + 1)
-    except OSError as error:
-        raise BadInputError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(data) > MAX_IMAGE_BYTES:
-        raise BadInputError(f"{path}: an image must be at most {MAX_IMAGE_BYTES // 2**20} MiB")
+    data = read_at_most(path, MAX_IMAGE_MIB)
     flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH | (0 if as_shown else cv2.IMREAD_IGNORE_ORIENTATION)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)

@@ -40,7 +40,7 @@ def test_a_photograph_of_any_shape_fades_to_its_mean_with_distance(tmp_path, sha
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (None, "cannot read"),
+        (None, "cannot be read"),
         (b"", "not a readable image"),
         (b"carpet", "not a readable image"),
         (cv2.imencode(".png", np.zeros((4, 40), np.uint8))[1].tobytes(), "40x4"),
