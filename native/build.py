@@ -15,7 +15,7 @@ builder.set_source(
     sources=sorted(map(str, FOLDER.rglob("*.c"))),
     depends=sorted(map(str, FOLDER.rglob("*.h"))),
     include_dirs=[str(FOLDER)],
-    libraries=["m"],
+    libraries=["m", "pthread"],
     # Without fused multiply-adds, every instruction set gives the same bits.
     extra_compile_args=["-std=c11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"],
 )

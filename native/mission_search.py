@@ -90,8 +90,10 @@ class MissionSearch:
                 raise ValueError(f"a belief has 1 to {PARTICLES} states, not {len(states)}")
 
     def search(self, committed: int | None, episodes: int, budget_s: float) -> None:
+        """Under a `committed` action no answer is awaited, so it gives way to control and vision."""
+        search = lib.mission_search if committed is None else lib.mission_search_gently
         with self._lock:
-            lib.mission_search(self._handle, -1 if committed is None else committed, episodes, budget_s)
+            search(self._handle, -1 if committed is None else committed, episodes, budget_s)
 
     def advance(self, action: int, position: Sequence[float], target_offset: Sequence[float] | None) -> None:
         fields = (*position, *(target_offset or (0.0, 0.0)), target_offset is not None)

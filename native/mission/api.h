@@ -84,6 +84,9 @@ bool mission_set_belief(mission *m, const mission_state *states, int count);
  */
 void mission_search(mission *m, int committed, int64_t episodes, double budget_s);
 
+/* The same in a thread of low priority, for when a late answer does no harm. */
+void mission_search_gently(mission *m, int committed, int64_t episodes, double budget_s);
+
 /* Keeps the work that fits the outcome of `action`. Follow it with mission_set_belief. */
 void mission_advance(mission *m, int action, const mission_outcome *outcome);
 void mission_forget(mission *m);

@@ -42,7 +42,7 @@ def install(trial: Trial, folder: Path) -> Path:
         "scenario": "hall.toml",
         "link": {"device": PORT},
         "cameras": cameras,
-        "planner": {"assume": trial.assume, "seed": trial.seed % 2**32},
+        "planner": {"assume": trial.assume, "seed": trial.seed % 2**32, "threads": 1},
         "operator": {"socket": SOCKET},
         "live": {"port": 0},
     }

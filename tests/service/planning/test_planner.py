@@ -1,5 +1,9 @@
+import contextlib
 import dataclasses
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +14,7 @@ from service.geometry import rotate
 from service.planning import Action, Observation, Planner, Sensing, StepResponse, Tuning, load_scenario
 from service.scenario import Obstacle
 from tests.service.planning.arenas import WALL, hall
+from tests.waiting import eventually
 from tools.benchmarks._planner_missions import wrong_models
 from tools.sim.arenas import KINDS, generate
 from tools.sim.runs import Trial, fly
@@ -162,3 +167,19 @@ def test_in_flight_it_follows_an_unknown_target_despite_gusts_and_late_sightings
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(BadInputError, match=message):
         call()
+
+
+def test_pondering_runs_at_a_lower_priority_than_its_caller():
+    def nicest():
+        found = []
+        for task in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                found.append(os.getpriority(os.PRIO_PROCESS, int(task.name)))
+        return max(found)
+
+    planner, ours = Planner(load_scenario("small-loop"), seed=1), os.nice(0)
+    with ThreadPoolExecutor(1) as pool:
+        pondering = pool.submit(planner.ponder, Action.HOVER, budget_s=1.0)
+        eventually(lambda: nicest() == min(ours + 10, 19), within_s=5)
+        pondering.result()
+    assert os.nice(0) == ours
