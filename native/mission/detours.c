@@ -40,8 +40,10 @@ void detours_draw(detours *d, const mission_settings *s, const mission_box *boxe
     for (int cell = 0; cell < DETOUR_CELLS; cell++)
         d->crossing[0][cell] = g->size[0], d->crossing[1][cell] = g->size[1];
     float tight_m = fmaxf(s->clearance + ROOM_M - fmaxf(g->size[0], g->size[1]) / 2, 0);
+    /* Climbs come in strides, so the vehicle may not reach the ceiling. */
+    float highest_m = s->level_z + s->climb * floorf((s->high[2] - s->level_z) / s->climb + 1e-3f);
     for (const mission_box *box = boxes; box < boxes + box_count; box++) {
-        if (box->top + s->clearance < s->high[2])
+        if (box->top + s->clearance + 1e-3f < highest_m)
             continue;
         cell_span span = centres_in(g, box, tight_m, -1);
         FOR_CELLS(cell, g, span)

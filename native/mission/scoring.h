@@ -19,10 +19,12 @@ static void fly_each(const mission_model *model, const guide_vehicle *from, floa
     for (int lane = 0; lane < MISSION_ACTIONS; lane += LANES) {
         vmove move = command(s, INT_AT(actions), velocity);
         vsweep sweep = sweep_of(s, at, all(from->z), &move);
-        vfloat gap = gap_to_edge(s, &sweep), z = sweep.end_z;
+        vfloat edge = gap_to_edge(s, &sweep), gap = vmax(edge, all(0)), z = sweep.end_z;
         for (int i = 0; i < count; i++)
             gap = narrowed(s, gap, &sweep, all_box(&near[i]));
-        vfloat risk = risk_cost(s, gap, vsqrt(variance));
+        /* From outside the region, the way back must not lead into a box. */
+        vfloat risk = risk_cost(s, vmin(edge, all(0)) + pick(gap < 0, 8 * gap, pick(edge < 0, all(0), gap)),
+                                vsqrt(variance));
         vpoint to = plus(at, move.travel);
         vuint untraced = {0};
         vfloat after = variance_after_fix(s, variance, all(fix_precision),

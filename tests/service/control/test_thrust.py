@@ -70,6 +70,13 @@ class Rig:
         self.fly(hold(height_m), 2 * height_m + 1.5)
         return self
 
+    def knowing_the_truth(self):
+        """With no flow here, the estimator cannot learn the range's offset, which is not the loop's fault."""
+        self.distort = lambda state: replace(
+            state, position_m=tuple(self.vehicle.position_m), velocity_mps=tuple(self.vehicle.velocity_mps)
+        )
+        return self
+
     def pin(self):
         """For `each_tick`: something holds the vehicle where it is now."""
         place_m = self.vehicle.position_m
@@ -137,14 +144,14 @@ def test_steps_settle_within_a_second():
 
 
 def test_a_lean_costs_no_height():
-    rig = Rig().hover()
+    rig = Rig().knowing_the_truth().hover()
     rig.lean_rad = math.radians(25)
     _, climb_mps, _ = rig.fly(hold(1.0), 0.7)
     assert np.abs(climb_mps).max() < 0.05
 
 
 def test_height_is_held_while_the_battery_sags():
-    rig = Rig().hover()
+    rig = Rig().knowing_the_truth().hover()
 
     def sag():
         rig.vehicle.hover_throttle *= 1 + 0.008 * TICK_S

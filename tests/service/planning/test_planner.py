@@ -34,11 +34,12 @@ def test_the_shipped_missions_succeed(name, most_steps):
     "trial",
     [
         Trial(hall([WALL]), episodes=EPISODES),
+        Trial(hall([replace(WALL, size=(0.3, 6.0, 2.25))]), episodes=EPISODES),
         Trial(hall([Obstacle((-0.4, -0.5), (0.5, 0.5, 3.0))], yaw_deg=35.0), episodes=EPISODES),
         Trial(hall([Obstacle((x / 2, 3.5), (0.2, 0.2, 3.0)) for x in range(-7, 8)] * 3), episodes=EPISODES),
         Trial(load_scenario("small-loop"), "unknown", episodes=EPISODES),
     ],
-    ids=["wall", "turned start", "many boxes", "unknown motion"],
+    ids=["wall", "wall just out of reach", "turned start", "many boxes", "unknown motion"],
 )
 def test_other_missions_succeed(trial):
     assert all(fly(dataclasses.replace(trial, seed=seed)).succeeded for seed in range(2))
@@ -104,6 +105,12 @@ def test_from_a_forbidden_place_it_takes_the_way_out(position, way_out):
     planner.relocate(position, (0.05, 0.05))
     assert planner.plan(episodes=EPISODES) is way_out
     assert planner.plan(budget_s=0) is way_out
+
+
+def test_the_way_back_into_the_region_is_not_through_a_box():
+    planner = Planner(hall([Obstacle((-3.74, 0.75), (0.71, 0.63, 3.0))]))
+    planner.relocate((-4.42, 0.6, 1.6), (0.03, 0.03))
+    assert planner.plan(episodes=EPISODES) is not Action.FORWARD
 
 
 def test_margins_rule_out_moves_that_would_otherwise_be_safe():

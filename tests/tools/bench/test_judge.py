@@ -11,7 +11,9 @@ from tools.bench.truth import TargetTruth, VehicleTruth
 
 SCENARIO = load_scenario("small-loop")
 STILL = (0.0, 0.0, 0.0)
-CLAIMS_SUCCESS = Status("wait", None, None, [], None, "", False, None, None, None, 0, None, 10, 10, 0)
+CLAIMS_SUCCESS = Status(
+    "search", "wait", None, None, None, [], None, "", False, None, None, None, 0, None, 10, 10, 0
+)
 
 
 def judge_flight(reports, via=(0.0, 0.0, 1.0), touchdown_mps=0.4):
