@@ -59,7 +59,10 @@ async function showCamera(name, picture) {
     const outline = mark.outline_px.map(([x, y]) => [x * scale, y * scale]);
     stroke(context, outline, COLOURS.found, 3, true);
     const [x, y] = outline.reduce((top, each) => (each[1] < top[1] ? each : top));
-    label(context, mark.label, [x, Math.max(8, y - 10)], COLOURS.found);
+    const [top, width] = [Math.max(8, y - 12), context.measureText(mark.label).width + 6];
+    context.fillStyle = COLOURS.found;
+    context.fillRect(x - width / 2, top - 8, width, 16);
+    label(context, mark.label, [x, top], "black");
   }
 }
 
