@@ -115,5 +115,6 @@ def long_follow(minutes: int) -> dict[str, object]:
         "follow_minutes": minutes,
         "follow_sightings": sortie.hunt.sightings if sortie.hunt else 0,
         "follow_ended_in": bench.flight.mission.headline,
-        "follow_growth_mb": resident_mb[-1] - resident_mb[1],  # search memory is still being touched at first
+        "follow_resident_mb": [round(each, 1) for each in resident_mb],  # each minute, the bench's included
+        "follow_second_half_growth_mb": resident_mb[-1] - resident_mb[minutes // 2 - 1],
     }
