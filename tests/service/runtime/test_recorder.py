@@ -9,7 +9,7 @@ import pytest
 from mcap.reader import make_reader
 
 from service.recording.entries import Close, Note, Open
-from service.recording.mcap_file import mend
+from service.recording.mcap_file import is_finished, mend
 from service.runtime import recorder as recorder_module
 from service.runtime.recorder import Recorder
 from tests.waiting import eventually
@@ -53,8 +53,8 @@ def test_a_stalled_disk_drops_and_counts_but_never_blocks(recorder, monkeypatch)
         os.kill(recorder.pid, signal.SIGCONT)
     assert "too slow" in recorder.problem
     recorder.put(Close())
-    recorder.stop()
     (path,) = recorder.folder.glob("*.mcap")
+    eventually(lambda: is_finished(path))
     assert 0 < recorder.dropped == 10_000 - ticks_in(path)
     assert ticks_in(path, "/event") >= 1
 
