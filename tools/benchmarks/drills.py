@@ -109,7 +109,8 @@ def _wrong_response(strike: Strike, verdict: Verdict) -> str | None:
     due, aloft_s = MISHAPS[strike.name].due, verdict.descent[0] if verdict.descent else 0.0
     if due is not Due.ANYTHING and verdict.handed_over:
         return f"it let go, and should {due.value}"
-    if due is Due.LAND and aloft_s > LANDED_WITHIN_S:
+    unused = strike.name == "planner-hung" and strike.phase in _SETTINGS  # those missions plan nothing
+    if due is Due.LAND and not unused and aloft_s > LANDED_WITHIN_S:
         return f"it flew on for {aloft_s:.0f} s, and should {due.value}"
     searching = strike.phase not in ("hold", *_SETTINGS)
     if due is Due.CARRY_ON and (verdict.faults or (searching and verdict.failure) or not verdict.landed):
