@@ -17,6 +17,7 @@ ROUTE_OVERHANG_M = 1.0  # the region is set in from the walls, and a target may 
 _HEADROOM_M = 0.12
 MAX_OBSTACLES = 2000
 MAX_POINTS = 1000
+MAX_TARGETS = 8
 
 Coordinate = Annotated[float, Meta(ge=-500, le=500)]
 Length = Annotated[float, Meta(gt=0, le=1000)]
@@ -99,6 +100,11 @@ class Scenario(Table, frozen=True):
     obstacles: Annotated[tuple[Obstacle, ...], Meta(max_length=MAX_OBSTACLES)] = ()
     tags: tuple[Landmark, ...] = ()
     goal: Goal = Goal()
+    other_targets: Annotated[tuple[Target, ...], Meta(max_length=MAX_TARGETS - 1)] = ()
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return (self.target, *self.other_targets)
 
     @property
     def takeoff_height_m(self) -> float:
