@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PUMA_MAX_MACROS = 64, PUMA_WHOLE = 1 << 30 };
+enum { PUMA_MAX_MACROS = 64, PUMA_MAX_DEPTH = 256, PUMA_WHOLE = 1 << 30 };
 
 /* Towards `goal`, which is the problem's to define, for at most `steps`. */
 typedef struct {
@@ -28,7 +28,9 @@ typedef struct {
     /* Lists up to PUMA_MAX_MACROS macro-actions, the most promising first. Called once for a belief. */
     int (*propose)(void *model, const void *belief, uint32_t seed, puma_macro *macros);
     puma_flight (*fly)(void *model, const void *belief, puma_macro macro, void *forecast);
-    /* Draws belief number `index` from a forecast, and returns its weight among the others. */
+    /* Draws belief number `index` from a forecast, and returns its weight among the others; 0 discards it.
+     * `seed` differs with `index` but not between the macro-actions of one belief, so they meet the same
+     * luck. */
     float (*draw)(void *model, const void *forecast, int index, uint32_t seed, void *belief);
     /* The value of a belief that has not been searched. */
     float (*leaf)(void *model, const void *belief);
@@ -37,6 +39,10 @@ typedef struct {
     float value_spread; /* about how far a good macro-action's value is from a middling one's */
     int max_depth;      /* in macro-actions */
     int least_halved;   /* macro-actions of fewer steps are never halved; PUMA_WHOLE turns halving off */
+    /* Each of the rest may be left at 0. */
+    int first_macros;   /* tried as soon as a belief is searched (4); the root tries all */
+    int first_draws;    /* drawn as soon as a macro-action is tried (8); list no more outcomes than this */
+    bool leaf_is_floor; /* a leaf value is what some policy really earns, so searching never lowers it */
 } puma_problem;
 
 typedef struct {
@@ -46,7 +52,7 @@ typedef struct {
 
 typedef struct puma puma;
 
-/* Allocates all the memory that it will use. NULL if that is short. */
+/* Allocates all the memory that it will use. NULL if that is short or `problem` is out of range. */
 puma *puma_create(const puma_problem *problem, int max_beliefs);
 void puma_destroy(puma *search);
 
