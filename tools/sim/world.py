@@ -5,9 +5,9 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from service.geometry import Vec2, clamp, rotate, segment_hits_box
+from service.geometry import Vec2, clamp, rotate
 from service.planning import Action, Observation
-from service.scenario import Scenario
+from service.scenario import Scenario, box_set
 
 SPEED_MPS = 0.6
 CLIMB_M = 0.3
@@ -65,7 +65,7 @@ class LoopingTarget:
 class EscapingTarget:
     def __init__(self, scenario: Scenario, dice: random.Random) -> None:
         self._region, self._dice = scenario.region, dice
-        self._boxes = [obstacle.corners(TARGET_MARGIN_M) for obstacle in scenario.obstacles]
+        self._boxes = box_set(scenario.obstacles, TARGET_MARGIN_M)
         self.position: Vec2 = dice.choice(scenario.target.starts)
         self._heading_rad = dice.uniform(0, math.tau)
 
@@ -75,9 +75,7 @@ class EscapingTarget:
             self._heading_rad = math.atan2(y - vehicle[1], x - vehicle[0])
         for _ in range(TARGET_TRIES):
             end = x + distance_m * math.cos(self._heading_rad), y + distance_m * math.sin(self._heading_rad)
-            if self._region.holds(end, -TARGET_MARGIN_M) and not any(
-                segment_hits_box((x, y), end, *box) for box in self._boxes
-            ):
+            if self._region.holds(end, -TARGET_MARGIN_M) and self._boxes.first_hit((x, y), end) is None:
                 self.position = end
                 return
             self._heading_rad = self._dice.uniform(0, math.tau)
@@ -91,8 +89,8 @@ class World:
             random.Random(f"{name} {seed}") for name in ("vehicle", "target", "sensors", "detector")
         )
         self._yaw_rad = math.radians(scenario.start.yaw_deg)
-        self._boxes = [obstacle.corners() for obstacle in scenario.obstacles]
-        self._grown_boxes = [obstacle.corners(CRASH_MARGIN_M) for obstacle in scenario.obstacles]
+        self._boxes = box_set(scenario.obstacles)
+        self._grown_boxes = box_set(scenario.obstacles, CRASH_MARGIN_M)
         x, y, z = scenario.start.position
         self.position = (
             x + self._clipped(scenario.start.sigma_m),
@@ -108,8 +106,9 @@ class World:
         spread_mps = target.speed_spread_mps
         self.target.move(target.speed_mps + self._target_dice.uniform(-spread_mps, spread_mps), before[:2])
         self._fly(action)
-        crashed = not self._scenario.region.holds(self.position) or any(
-            segment_hits_box(before, self.position, *box) for box in self._grown_boxes
+        crashed = (
+            not self._scenario.region.holds(self.position)
+            or self._grown_boxes.first_hit(before, self.position) is not None
         )
         missed = self._detector_dice.random() < self._detector.miss_chance
         sighted = not crashed and not missed and self._sees_target()
@@ -139,9 +138,7 @@ class World:
         return (
             abs(ahead_m) <= 0.375 * z
             and abs(aside_m) <= 0.5 * z
-            and not any(
-                segment_hits_box(self.position, (*self.target.position, 0.0), *box) for box in self._boxes
-            )
+            and self._boxes.first_hit(self.position, (*self.target.position, 0.0)) is None
         )
 
     def _sees_landmark(self) -> bool:
