@@ -7,7 +7,7 @@ from cffi import FFI
 FOLDER = Path("native")  # setuptools wants paths relative to the project
 
 builder = FFI()
-for part in ("mission", "benchmarks"):
+for part in ("mission", "puma", "benchmarks"):
     builder.cdef((Path(__file__).parent / part / "api.h").read_text())
 builder.set_source(
     "native._kernels",

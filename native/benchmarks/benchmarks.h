@@ -2,6 +2,7 @@
 #define TIERCEL_BENCHMARKS_H
 
 #include "../mission/mission.h"
+#include "../puma/pbd.h"
 #include "api.h"
 
 /* Advances `state` and returns 32 well-mixed bits. */
