@@ -141,12 +141,20 @@ def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
     scenario_path = shipped.get(config.scenario, folder / config.scenario)
     scenario = load_scenario(scenario_path)
     check_flyable(scenario, config.vehicle, config.guard, scenario_path)
-    if config.planner.assume == "known" and scenario.target.motion is None:
-        raise refuse(path, "planner.assume", "known", "'unknown' when the scenario gives no target.motion")
+    if config.planner.assume == "known" and (key := missing_motion(scenario)):
+        raise refuse(path, "planner.assume", "known", f"'unknown' when the scenario gives no {key}")
     flying = config.mission.kind != "record"
     down = _load_mounted(folder / config.cameras.down.calibration, "down", flying)
     front = _load_mounted(folder / config.cameras.front.calibration, "forward", flying)
     return Setup(folder, config, scenario, down, front)
+
+
+def missing_motion(scenario: Scenario) -> str | None:
+    """The key of the first target's motion that is not given."""
+    for index, target in enumerate(scenario.targets):
+        if target.motion is None:
+            return f"other_targets[{index - 1}].motion" if index else "target.motion"
+    return None
 
 
 def check_flyable(

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,8 +11,9 @@ from service.config import Setup
 from service.control.loops import Loops
 from service.control.motion import Motion
 from service.eye import Glance
+from service.geometry import Vec3
 from service.odometry_feed import OdometryFeed
-from service.orders import Order, Preflight, Status
+from service.orders import Order, Preflight, Status, TargetStatus
 from service.perception.down import DownResult
 from service.perception.estimate import Estimate
 from service.perception.estimator import Estimator
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.01
 _MAX_DT_S = 0.05  # a stalled loop does not get one huge integration step
+_SIGHTING_GAP_S = 0.015  # the link keeps only the newest of those that wait
 _ORDERED_BY = {
     "operator": "the operator asked",
     "switch": "the start switch went down",
@@ -58,6 +61,8 @@ class Flight:
         self._odometry = OdometryFeed()
         self._reports: list[Report] = []
         self._records: list[object] = []
+        self._unsent_sightings: deque[tuple[float, Vec3]] = deque()
+        self._sighting_sent_s = -math.inf
         self.equipment: Equipment | None = None
         self.decision: Decision | None = None  # the last of this flight
         self.mission = Mission(Briefing.of(setup), self._link, self._announce)
@@ -88,6 +93,9 @@ class Flight:
         else:
             self._loops = None
 
+        if self._unsent_sightings and now_s - self._sighting_sent_s > _SIGHTING_GAP_S:
+            self._sighting_sent_s = now_s
+            link.send_target(*self._unsent_sightings.popleft())
         if estimate and (odometry := self._odometry.due(estimate)):
             link.send_odometry(odometry)
         data = link.transmit(now_s, heartbeats=not self.mission.must_play_dead(self.health))
@@ -158,7 +166,24 @@ class Flight:
             steps=hunt.report.index if hunt else 0,
             sightings=hunt.sightings if hunt else 0,
             missed_deadlines=hunt.missed_deadlines if hunt else 0,
+            targets=self._targets() if self.setup.scenario.other_targets else [],
         )
+
+    def _targets(self) -> list[TargetStatus]:
+        sortie, targets = self.mission.sortie, []
+        watch = self.decision.watch if self.decision and sortie and sortie.hunting else None
+        for index, target in enumerate(self.setup.scenario.targets):
+            belief = watch.targets[index] if watch and self.mission.in_control else None
+            targets.append(
+                TargetStatus(
+                    tag_id=target.tag_id,
+                    sightings=sortie.hunt.counts[target.tag_id] if sortie and sortie.hunt else 0,
+                    last_seen_m=sortie.last_seen_m(target.tag_id) if sortie else None,
+                    believed_m=belief.mean_m if belief else None,
+                    spread_m=belief.spread_m if belief else None,
+                )
+            )
+        return targets
 
     def _estimate(self, now_s: float) -> Estimate | None:
         """None too if the filter has broken down. It is begun afresh once the vehicle has disarmed."""
@@ -221,8 +246,9 @@ class Flight:
             self.estimator.add_landmarks(result.view)
         if result.motion:
             self.estimator.add_motion(result.motion)
-        if result.sighting and self.mission.sortie and self.mission.in_control:
-            self.mission.sortie.see(result.sighting)
+        if self.mission.sortie and self.mission.in_control:
+            for sighting in result.sightings:
+                self.mission.sortie.see(sighting)
 
     def _steer(self, wanted: Motion, estimate: Estimate, dt_s: float) -> Control:
         loops = self._loops or Loops(self.setup.config.control, estimate, self._link.status.hover_thrust)
@@ -234,9 +260,11 @@ class Flight:
 
     def _report_step(self, estimate: Estimate) -> None:
         sortie = self.mission.sortie
-        if sortie and sortie.report and sortie.hunt:
-            if sighting := sortie.hunt.counted:
-                self._link.send_target(sighting.time_s, (*sighting.offset_m, -estimate.position_m[2]))
+        if sortie and sortie.report:
+            for sighting in sortie.report.sightings:
+                self._unsent_sightings.append(
+                    (sighting.time_s, (*sighting.offset_m, -estimate.position_m[2]))
+                )
             self._reports.append(sortie.report)
             self._records.append(sortie.report)
 

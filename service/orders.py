@@ -20,6 +20,15 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True):
     by: Literal["operator", "switch", "shutdown"] = "operator"
 
 
+class TargetStatus(Struct, frozen=True):
+    tag_id: int
+    sightings: int
+    last_seen_m: tuple[float, float] | None
+    # Both as of the last decision, and None while it has to be searched for.
+    believed_m: tuple[float, float] | None
+    spread_m: float | None
+
+
 class Status(Struct, frozen=True):
     mission: str
     phase: str
@@ -34,10 +43,11 @@ class Status(Struct, frozen=True):
     position_m: tuple[float, float, float] | None
     position_sigma_m: tuple[float, float, float] | None
     landmark_fixes: int
-    target_m: tuple[float, float] | None  # where it was last seen
+    target_m: tuple[float, float] | None  # where a target was last seen
     steps: int
-    sightings: int
+    sightings: int  # of the target that has had the fewest
     missed_deadlines: int
+    targets: list[TargetStatus] = []  # when there are several
     # Known only to a daemon that runs in real time.
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None

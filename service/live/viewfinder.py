@@ -1,6 +1,7 @@
 """Keeps a camera's newest frame, and draws nothing until somebody asks what was found in it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from service.perception.down import DownResult
 from service.perception.history import History
 from service.perception.measurements import LandmarkView
 from service.perception.optics import Optics
+from service.scenario import Target
 
 _LINGER_S = 0.3  # most frames are not searched, so one with a find is shown in their place for this long
 _RING = np.array([(math.cos(turn), math.sin(turn), 0.0) for turn in np.arange(12) * math.tau / 12])
 
 
 class Viewfinder:
-    def __init__(self, camera: Camera, target_size_m: float) -> None:
-        self._optics, self._target_size_m = Optics(camera), target_size_m
+    def __init__(self, camera: Camera, targets: Sequence[Target]) -> None:
+        self._optics = Optics(camera)
+        self._sizes_m: dict[int | None, float] = {target.tag_id: target.size_m for target in targets}
         self._newest: tuple[Glance[object], Image] | None = None
         self._found: tuple[Glance[object], Image] | None = None
 
@@ -48,11 +51,13 @@ class Viewfinder:
             ]
         if not isinstance(result, DownResult):
             return []
-        marks, sighting = self._marks(result.view, history), result.sighting
-        if sighting and (pose := history.pose_at(sighting.time_s)):
-            origin_m, arena_from_camera = self._optics.placed(pose)
-            ring_m = (*sighting.position_m, 0.0) + _RING * self._target_size_m
-            marks.append(self._mark("target", (ring_m - origin_m) @ arena_from_camera))
+        marks = self._marks(result.view, history)
+        for sighting in result.sightings:
+            if pose := history.pose_at(sighting.time_s):
+                origin_m, arena_from_camera = self._optics.placed(pose)
+                ring_m = (*sighting.position_m, 0.0) + _RING * self._sizes_m[sighting.tag_id]
+                label = f"target {sighting.tag_id}" if len(self._sizes_m) > 1 else "target"
+                marks.append(self._mark(label, (ring_m - origin_m) @ arena_from_camera))
         return marks
 
     def _mark(self, label: str, directions: Array) -> Mark:

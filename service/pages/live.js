@@ -3,11 +3,20 @@ const RETRY_MS = 500;
 const TRAIL_POINTS = 600;
 const OLD_FRAME_S = 1;
 const LEVELS = ["fail", "wait", "warn", "ok"];
-const trail = { path: [], sightings: [] };
+const trail = { path: [], tracks: {} };
 
 function extend(points, newest) {
   if (newest && String(newest) !== String(points.at(-1))) points.push(newest);
   points.splice(0, points.length - TRAIL_POINTS);
+}
+
+function targetFacts({ targets, target_m, sightings }) {
+  if (!targets.length) return { "target last seen at": point(target_m), sightings };
+  return Object.fromEntries(targets.flatMap((each) => [
+    [`target ${each.tag_id} last seen at`, point(each.last_seen_m)],
+    [`target ${each.tag_id} believed at`, each.believed_m ? `${point(each.believed_m)} ± ${fixed(each.spread_m, 2)}` : "–"],
+    [`target ${each.tag_id} sightings`, each.sightings],
+  ]));
 }
 
 function showState({ status, findings, scenario, estimate, belief }) {
@@ -24,8 +33,7 @@ function showState({ status, findings, scenario, estimate, belief }) {
     position: point(status.position_m),
     "its sigma": point(status.position_sigma_m),
     "landmark fixes": status.landmark_fixes,
-    "target last seen at": point(status.target_m),
-    sightings: status.sightings,
+    ...targetFacts(status),
     steps: status.steps,
     "missed deadlines": status.missed_deadlines,
     "control late, p99": fixed(status.control_late_p99_ms, 1, " ms"),
@@ -36,10 +44,11 @@ function showState({ status, findings, scenario, estimate, belief }) {
   byId("preflight").replaceChildren(
     ...findings.map(({ level, name, text }) => row([level.toUpperCase(), `${name}: ${text}`], level)),
   );
-  if (status.phase === "arm") Object.assign(trail, { path: [], sightings: [] });
+  if (status.phase === "arm") Object.assign(trail, { path: [], tracks: {} });
   if (!waiting) extend(trail.path, status.position_m);
-  extend(trail.sightings, status.target_m);
-  drawMap(byId("map"), { scenario, estimate, belief, ...trail });
+  const seen = status.targets.length ? status.targets : [{ tag_id: scenario.target.tag_id, last_seen_m: status.target_m }];
+  for (const { tag_id, last_seen_m } of seen) extend((trail.tracks[tag_id] ??= []), last_seen_m);
+  drawMap(byId("map"), { scenario, estimate, belief, ...trail, sightings: Object.values(trail.tracks).flat() });
 }
 
 async function showCamera(name, picture) {

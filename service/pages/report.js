@@ -15,16 +15,22 @@ function showMoment(time_s) {
   const estimate = {
     position_m: now("x_m", "y_m", "z_m"), position_sigma_m: now("sigma_x_m", "sigma_y_m"), yaw_rad: series.yaw_rad[index],
   };
-  const [decided_s, , action, belief] = upTo(data.decisions, time_s).at(-1) ?? [];
+  const [decided_s, , action, belief, watch] = upTo(data.decisions, time_s).at(-1) ?? [];
   const planning = time_s - decided_s < 2;
+  const tracks = {};
+  for (const [, x, y, tag_id] of upTo(data.sightings, time_s)) (tracks[tag_id] ??= []).push([x, y]);
   drawMap(byId("map"), {
     scenario: upTo(data.maps, time_s).at(-1)[1],
     path: Array.from(series.x_m.subarray(0, index + 1), (x, each) => [x, series.y_m[each]]),
-    sightings: upTo(data.sightings, time_s).map((each) => each.slice(1)),
+    tracks,
+    sightings: Object.values(tracks).flat(),
     estimate: Number.isFinite(estimate.yaw_rad) ? estimate : null,
     belief: planning ? belief : null,
   });
   const words = [fixed(time_s, 1, " s"), `at ${point(estimate.position_m)}`, planning && `action: ${action}`];
+  for (const { tag_id, mean_m, spread_m } of (planning && watch?.targets) || []) {
+    words.push(`target ${tag_id}: ${mean_m ? `${point(mean_m)} ± ${fixed(spread_m, 2)}` : "to be searched for"}`);
+  }
   byId("moment").textContent = words.filter(Boolean).join(" · ");
   const latest = upTo(data.events, time_s).length - 1;
   [...byId("timeline").children].forEach((each, place) => each.classList.toggle("now", place === latest));
@@ -80,10 +86,19 @@ async function chart(id, rows) {
   return plot;
 }
 
+// With several targets, a row for the spread of each one's belief.
+function spreadRows() {
+  const watched = data.decisions.filter((each) => each[4]);
+  return (watched[0]?.[4].targets ?? []).map(({ tag_id }, index) => [
+    `target ${Number(tag_id)}, m`,
+    [dots("spread of belief", watched.map((each) => [each[0], each[4].targets[index].spread_m]), COLOURS.belief)],
+  ]);
+}
+
 async function drawCharts() {
   const axes = (prefix) => ["x", "y", "z"].map((axis, index) => line(axis, `${prefix}${axis}_m`, SHADES[index]));
   const plots = await Promise.all([
-    chart("estimate", [["position, m", axes("")], ["sigma, m", axes("sigma_")]]),
+    chart("estimate", [["position, m", axes("")], ["sigma, m", axes("sigma_")], ...spreadRows()]),
     chart("tracking", LOOPS.map(([loop, unit]) => [
       `${loop}, ${unit}`, [line("wanted", `${loop}_wanted`, COLOURS.target), line("estimated", `${loop}_actual`, COLOURS.vehicle)],
     ])),

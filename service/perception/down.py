@@ -11,7 +11,7 @@ from service.perception.landmark_finder import LandmarkFinder
 from service.perception.measurements import LandmarkView, Motion
 from service.perception.optics import Optics
 from service.perception.tags import TagDetector
-from service.perception.target import TargetFinder
+from service.perception.target import TargetFinder, sighting_sigma_m
 from service.scenario import Scenario
 
 PERIOD_S = 0.09  # every third frame at 30 frames/s
@@ -25,6 +25,11 @@ class DownResult:
     motion: Motion | None
     sighting: Sighting | None
     view: LandmarkView | None = None  # of landmarks on the floor
+    other_sightings: tuple[Sighting, ...] = ()  # of further targets in the same frame
+
+    @property
+    def sightings(self) -> tuple[Sighting, ...]:
+        return (self.sighting, *self.other_sightings) if self.sighting else ()
 
 
 class DownVision:
@@ -35,7 +40,7 @@ class DownVision:
         self._optics = Optics(camera)
         self._flow = Flow(self._optics, scenario)
         detector = TagDetector()
-        self._target = TargetFinder(self._optics, scenario.target, detector)
+        self._target = TargetFinder(self._optics, scenario.targets, detector)
         self._landmarks = LandmarkFinder(camera, scenario, detector, 2 * period_s, downward=True)
         self._processed_s = self._searched_s = -math.inf
 
@@ -55,12 +60,15 @@ class DownVision:
         time_s = frame.stamp_s - self._delay_s
         if (pose := history.pose_at(time_s)) is None:
             return DownResult(None, None)
-        self._processed_s, sighting = time_s, None
+        self._processed_s, sightings = time_s, []
         if time_s - self._searched_s >= self._period_s:
             self._searched_s = time_s
-            if located := self._target.find(frame.image, time_s, pose):
-                x, y, _ = located.position_m.tolist()
-                sighting = Sighting(time_s, (x, y), (x - pose.position_m[0], y - pose.position_m[1]))
+            for located in self._target.find(frame.image, time_s, pose):
+                x, y, z = located.position_m.tolist()
+                offset_m = x - pose.position_m[0], y - pose.position_m[1]
+                sigma_m = sighting_sigma_m(math.dist((x, y, z), pose.position_m))
+                sightings.append(Sighting(time_s, (x, y), offset_m, located.tag_id, sigma_m))
         motion = self._flow.measure(frame.image, time_s, pose, history, self._target.last)
         wanted = self._landmarks.wants(frame.stamp_s, history)
-        return DownResult(motion, sighting, self._landmarks.process(frame, history) if wanted else None)
+        view = self._landmarks.process(frame, history) if wanted else None
+        return DownResult(motion, sightings[0] if sightings else None, view, tuple(sightings[1:]))

@@ -33,3 +33,5 @@ class Sighting:
     time_s: float  # of the exposure
     position_m: Vec2  # the target in the arena
     offset_m: Vec2  # target minus vehicle at that time, on the arena's axes
+    tag_id: int | None = None  # None stands for the scenario's `target`
+    sigma_m: float = 0.05  # of `offset_m`, on each axis

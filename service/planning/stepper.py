@@ -9,10 +9,12 @@ from msgspec import Meta
 
 from service.geometry import Array
 from service.perception.camera import Camera
+from service.perception.estimate import Sighting
 from service.perception.optics import Optics
 from service.planning import Action, BeliefSummary, Observation, Planner, SearchSummary, Sensing, StepResponse
 from service.scenario import Scenario
 from service.toml_file import Table
+from service.watch.values import WatchSummary
 
 _TRACKING_ERROR_M = 0.1  # plans keep this much further off than the guard, so the two seldom disagree
 _BUSY_CORES = 3  # control and the two cameras
@@ -52,6 +54,7 @@ class StepReport:
     time_s: float
     flown: Action | None
     observation: Observation
+    sightings: tuple[Sighting, ...] = ()  # the last of each target that was seen in the step
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,7 @@ class Decision:
     action: Action
     belief: BeliefSummary | None = None
     search: SearchSummary | None = None
+    watch: WatchSummary | None = None  # with several targets
 
 
 class Stepper:

@@ -1,6 +1,7 @@
 """Search and follow: the one-second step between the planner and the vehicle."""
 
 import math
+from collections import Counter
 
 from service.control.motion import Motion
 from service.geometry import rotate
@@ -21,17 +22,22 @@ class Hunt:
         self._yaw_rad = math.radians(scenario.start.yaw_deg)
         self._height_m = scenario.takeoff_height_m
         self._action = Action.HOVER
-        self._sighting: Sighting | None = None
+        self._tag_ids = [target.tag_id for target in scenario.targets]
+        self._seen: dict[int | None, Sighting] = {}  # the last of each tag in this step
         self._fixes = estimate.fixes
         self._answered = self._missed = self._paused = False
         self.report = StepReport(0, estimate.time_s, None, self._observe(estimate))
-        self.counted: Sighting | None = None  # the sighting of the step that has just ended
-        self.sightings = 0
+        self.counts: Counter[int | None] = Counter()  # of the steps in which each tag was seen
         self.missed_deadlines = 0
         self.planner_silent = False
 
+    @property
+    def sightings(self) -> int:
+        """Of the target that has had the fewest."""
+        return min(self.counts[tag_id] for tag_id in self._tag_ids)
+
     def see(self, sighting: Sighting) -> None:
-        self._sighting = sighting
+        self._seen[sighting.tag_id] = sighting
 
     def obey(self, decision: Decision, estimate: Estimate) -> None:
         if decision.report_time_s != self.report.time_s:
@@ -56,9 +62,10 @@ class Hunt:
             return False
         # Steps stay on their grid unless the loop has stalled, when catching up would only make them short.
         began_s = self.report.time_s + STEP_S if age_s < STEP_S + DEADLINE_S else estimate.time_s
-        self.report = StepReport(self.report.index + 1, began_s, self._action, self._observe(estimate))
-        self.counted, self._sighting = self._sighting, None
-        self.sightings += self.counted is not None
+        seen = tuple(self._seen.values())
+        self.report = StepReport(self.report.index + 1, began_s, self._action, self._observe(estimate), seen)
+        self.counts.update(self._seen.keys())
+        self._seen = {}
         self._fixes = estimate.fixes
         self._answered = self._missed = False
         return True
@@ -70,7 +77,7 @@ class Hunt:
 
     def _observe(self, estimate: Estimate) -> Observation:
         x, y, _ = estimate.position_m
-        seen = self._sighting
+        seen = self._seen.get(self._tag_ids[0])
         return Observation(
             position=estimate.position_m,
             tag_seen=estimate.fixes > self._fixes,

@@ -1,6 +1,7 @@
-"""From a hover to the floor, off the boxes and out of the target's way."""
+"""From a hover to the floor, off the boxes and out of the targets' way."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 from service.control.motion import BLIND_BELOW_M, Motion, approach
 from service.geometry import Vec2
@@ -37,7 +38,8 @@ class Landing:
         if not self._committed:
             self._deadline_s = self._choose_until_s + estimate.position_m[2] / _TOUCHDOWN_MPS
 
-    def motion(self, estimate: Estimate, sightings: list[Sighting], blind: bool) -> Motion:
+    def motion(self, estimate: Estimate, tracks: Iterable[Sequence[Sighting]], blind: bool) -> Motion:
+        """`tracks` has the latest sightings of each target."""
         now_s, height_m = estimate.time_s, estimate.position_m[2]
         if height_m - 2 * estimate.position_sigma_m[2] < BLIND_BELOW_M and not self._committed:
             self._committed, self._deadline_s = True, now_s
@@ -47,10 +49,11 @@ class Landing:
             yaw_rad = estimate.yaw_rad if self._committed else self._yaw_rad
             return Motion(None, _UNDERGROUND_M, yaw_rad, speed_mps, floor_allowed=True)
         choosing = now_s < self._choose_until_s
-        remembered = sightings and now_s - sightings[-1].time_s < _TARGET_MEMORY_S
+        remembered = [track for track in tracks if track and now_s - track[-1].time_s < _TARGET_MEMORY_S]
         if choosing and remembered and now_s - self._chosen_s > _REPLAN_S:
             self._chosen_s = now_s
-            path_m = _forecast(sightings, now_s)
+            # As one path, which also keeps it from landing between two targets.
+            path_m = [point for track in remembered for point in _forecast(track, now_s)]
             self._spot_m = self._routes.landing_spot((*self._spot_m, height_m), path_m, self._doubt_m)
         velocity_mps = approach(estimate, self._spot_m, _SIDESTEP_MPS)
         if choosing and math.dist(self._spot_m, estimate.position_m[:2]) > _OVER_SPOT_M:
@@ -61,7 +64,7 @@ class Landing:
         return not now_s <= self._deadline_s + _TOUCHDOWN_TIMEOUT_S
 
 
-def _forecast(sightings: list[Sighting], now_s: float) -> list[Vec2]:
+def _forecast(sightings: Sequence[Sighting], now_s: float) -> list[Vec2]:
     """The stretch of floor that the target is about to cover, if it has gone on at half its speed or more."""
     last = sightings[-1]
     first = next(each for each in sightings if last.time_s - each.time_s < _TARGET_TRACK_S)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 from service.control.motion import BLIND_BELOW_M, Motion
 from service.geometry import Vec2
@@ -38,7 +39,10 @@ class Sortie:
             self._scenario, briefing.look_rad, estimate
         )
         self._hover: Hover | None = None
-        self._sightings: deque[Sighting] = deque(maxlen=30)
+        self._tracks: dict[int | None, deque[Sighting]] = {
+            target.tag_id: deque(maxlen=30) for target in self._scenario.targets
+        }
+        self._last_sighting: Sighting | None = None
         self.supervisor = Supervisor()
         self.response = Response.CARRY_ON
         self.hunt: Hunt | None = None
@@ -47,7 +51,10 @@ class Sortie:
         self._leg_reason: str | None = None
 
     def see(self, sighting: Sighting) -> None:
-        self._sightings.append(sighting)
+        if sighting.tag_id is None:
+            sighting = replace(sighting, tag_id=self._scenario.target.tag_id)
+        self._tracks[sighting.tag_id].append(sighting)
+        self._last_sighting = sighting
         if isinstance(self._leg, Hunt):
             self._leg.see(sighting)
 
@@ -70,6 +77,10 @@ class Sortie:
         if not self._hover:
             return self._leg_reason
         return self.supervisor.causes if self.response is Response.HOLD else "the operator asked"
+
+    @property
+    def hunting(self) -> bool:
+        return isinstance(self._leg, Hunt)
 
     @property
     def landing(self) -> Landing | None:
@@ -97,7 +108,7 @@ class Sortie:
         self._advance(estimate, holding)
         if isinstance(self._leg, Landing):
             self._hover = None
-            return self._leg.motion(estimate, list(self._sightings), blind=self.response is Response.DESCEND)
+            return self._leg.motion(estimate, self._tracks.values(), blind=self.response is Response.DESCEND)
         self._hover = (self._hover or Hover(estimate)) if holding else None
         if self._hover:
             return self._hover.motion(estimate, dt_s)
@@ -108,7 +119,7 @@ class Sortie:
             return Phase.HOLD
         if not isinstance(self._leg, Hunt):
             return _PHASES[type(self._leg)]
-        unseen_s = now_s - self._sightings[-1].time_s if self._sightings else math.inf
+        unseen_s = now_s - self._last_sighting.time_s if self._last_sighting else math.inf
         return (
             Phase.FOLLOW
             if unseen_s < _FOLLOW_S
@@ -119,7 +130,10 @@ class Sortie:
 
     @property
     def target_m(self) -> Vec2 | None:
-        return self._sightings[-1].position_m if self._sightings else None
+        return self._last_sighting.position_m if self._last_sighting else None
+
+    def last_seen_m(self, tag_id: int) -> Vec2 | None:
+        return track[-1].position_m if (track := self._tracks[tag_id]) else None
 
     def _leg_faults(self) -> set[Fault]:
         if isinstance(self._leg, Hunt):
@@ -136,7 +150,8 @@ class Sortie:
                 goal = self._scenario.goal
                 over = leg.sightings >= goal.sightings or leg.report.index >= goal.max_steps
                 if over and not (self.held or config.mission.keep_following):
-                    self._go_home(estimate, f"{leg.sightings} sightings in {leg.report.index} steps")
+                    counts = " and ".join(str(leg.counts[tag_id]) for tag_id in self._tracks)
+                    self._go_home(estimate, f"{counts} sightings in {leg.report.index} steps")
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
             if config.mission.kind == "hover":
                 self._leg = Hover(estimate)

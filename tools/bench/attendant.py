@@ -45,6 +45,8 @@ class Attendant:
             return None
         if status.phase != "wait" or self._status is None or status.steps >= self._status.steps:
             self._status = status  # a restarted daemon has forgotten the flight
+        if status.targets and world.autopilot.armed:
+            world.judge.hear_beliefs(status)
         self._entered_s.setdefault(status.phase, now_s)
         world.target_hidden = "follow" in self._entered_s and any(
             each.phase == "reacquire" for each in self._strikes

@@ -1,6 +1,6 @@
 """One camera over time: when it exposes, when its frames arrive, and how it fails."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -42,19 +42,21 @@ class Shutter:
         self._hall, self._floor = hall or self._hall, floor or self._floor
         self._renderer = CameraRenderer(self._hall, self._camera, self._floor, self._rng)
 
-    def expose(self, vehicle: VehicleTruth, target: TargetTruth) -> Exposure | None:
+    def expose(self, vehicle: VehicleTruth, targets: Sequence[TargetTruth]) -> Exposure | None:
         self.next_s += 1 / FRAME_RATE_HZ
         if self.failure == "blocked":
             return None
-        develop = partial(self._develop, self.failure, vehicle, target)
+        develop = partial(self._develop, self.failure, vehicle, targets)
         return Exposure(self.name, vehicle.time_s + self._camera.mount.delay_s, develop)
 
-    def _develop(self, failure: Failure | None, vehicle: VehicleTruth, target: TargetTruth) -> Image:
+    def _develop(
+        self, failure: Failure | None, vehicle: VehicleTruth, targets: Sequence[TargetTruth]
+    ) -> Image:
         if failure == "dark":
             shape = self._camera.lens.height, self._camera.lens.width
             return self._rng.normal(_BLACK_LEVEL, NOISE_GREY, shape).clip(0, 255).astype(np.uint8)
         if failure is None:
-            return self._renderer.render(vehicle, target)
+            return self._renderer.render(vehicle, *targets)
         if self._stuck is None:
-            self._stuck = self._renderer.render(vehicle, target)
+            self._stuck = self._renderer.render(vehicle, *targets)
         return self._stuck

@@ -26,7 +26,9 @@ class Hall:
         self.boxes: list[Box] = [obstacle.corners() for obstacle in scenario.obstacles]
         self._box_lows_m, self._box_highs_m = np.array(self.boxes).reshape(-1, 2, 3).transpose(1, 2, 0).copy()
         length_m, width_m, height_m = _SMALLEST_CAR_M
-        growth_m = max(0.0, scenario.target.size_m * CELLS / BLACK_CELLS + 0.01 - width_m)
+        growth_m = max(
+            0.0, max(each.size_m for each in scenario.targets) * CELLS / BLACK_CELLS + 0.01 - width_m
+        )
         self.car_size_m: Vec3 = (length_m + growth_m, width_m + growth_m, height_m)
 
     def distance_m(
@@ -91,7 +93,9 @@ def gap_m(point: Sequence[float], box: Box) -> float:
 
 def _room(scenario: Scenario) -> Box:
     region = scenario.region
-    spaced = np.array([region.min, region.max, *((x, y, 0.0) for x, y in scenario.target.route)])
+    spaced = np.array(
+        [region.min, region.max, *((x, y, 0.0) for each in scenario.targets for x, y in each.route)]
+    )
     # A landmark further out than that hangs on the wall.
     held = np.array(
         [*(spaced - WALL_GAP_M), *(spaced + WALL_GAP_M), *(tag.position for tag in scenario.tags)]

@@ -32,7 +32,8 @@ def install(trial: Trial, folder: Path) -> Path:
     rng = np.random.default_rng([trial.seed, 1])
     scenario = msgspec.to_builtins(trial.scenario)
     if trial.assume == "unknown":
-        scenario["target"] = {key: scenario["target"][key] for key in ("tag_id", "size_m")}
+        tags = [{"tag_id": each.tag_id, "size_m": each.size_m} for each in trial.scenario.targets]
+        scenario["target"], *scenario["other_targets"] = tags
     (folder / "hall.toml").write_bytes(msgspec.toml.encode(scenario))
     cameras = {}
     for name, camera in (("down", trial.build.down), ("front", trial.build.front)):

@@ -98,9 +98,12 @@ def draw_flight(
     sightings_m: ArrayLike,
     title: str,
 ) -> None:
-    """Writes a PNG. Rows are (t, x, y) or (t, x, y, z); the vehicle's z fills the strip of heights."""
+    """Writes a PNG. Rows are (t, x, y) or (t, x, y, z); the vehicle's z fills the strip of heights.
+
+    `target_path_m` has a further x and y for each further target.
+    """
     flown, estimated = _rows(true_path_m, 3), _rows(estimated_path_m, 3)
-    target, sightings = _rows(target_path_m, 3), _rows(sightings_m, 3)
+    targets, sightings = _rows(target_path_m, 1 + 2 * len(scenario.targets)), _rows(sightings_m, 3)
     hall = Hall(scenario)
     length_m, width_m = hall.high_m[0] - hall.low_m[0], hall.high_m[1] - hall.low_m[1]
     px_per_m = min(_PLAN_WIDTH / length_m, _PLAN_HEIGHTS[1] / width_m)
@@ -110,7 +113,8 @@ def draw_flight(
 
     sheet.text(title, (_MARGIN, 34), size=min(0.75, 60 / max(1, len(title))))
     _draw_hall(sheet, plan, hall, px_per_m)
-    sheet.line(plan.px(target[:, 1:3]), _TARGET, 1.5)
+    for column in range(1, targets.shape[1], 2):
+        sheet.line(plan.px(targets[:, column : column + 2]), _TARGET, 1.5)
     sheet.line(plan.px(estimated[:, 1:3]), _ESTIMATED, 3.5)
     sheet.line(plan.px(flown[:, 1:3]), _FLOWN, 1.5)
     for kind, rows in (("sighting", sightings), ("start", flown[:1]), ("landing", flown[-1:])):

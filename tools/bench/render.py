@@ -29,7 +29,8 @@ _LONGEST_STREAK_PX = 40.0
 class CameraRenderer:
     def __init__(self, hall: Hall, camera: Camera, floor: Floor, rng: np.random.Generator) -> None:
         self._hall, self._rng = hall, rng
-        self._hall_faces, self._car_faces = hall_faces(hall, floor), car_faces(hall)
+        self._hall_faces = hall_faces(hall, floor)
+        self._car_faces = [car_faces(hall, target) for target in hall.scenario.targets]
         self._body_from_camera = camera.mount.body_from_camera()
         self._lever_m = np.array(camera.mount.position_m)
 
@@ -45,8 +46,8 @@ class CameraRenderer:
         self._zone_rays = np.array([rays[centre] / rays[centre][2] for centre in centres])
         self._zone_px_from_ray = np.array([_px_from_ray(rays, *centre) for centre in centres])
 
-    def render(self, vehicle: VehicleTruth, target: TargetTruth | None) -> Image:
-        """A new image, whose exposure is centred on the given instant."""
+    def render(self, vehicle: VehicleTruth, *targets: TargetTruth | None) -> Image:
+        """A new image, whose exposure is centred on the given instant. Targets are in the file's order."""
         arena_from_body = rotation_matrix(*vehicle.roll_pitch_yaw_rad)
         arena_from_camera = arena_from_body @ self._body_from_camera
         eye_m = np.append(vehicle.position_m + arena_from_body @ self._lever_m, 1.0)
@@ -56,9 +57,10 @@ class CameraRenderer:
             canvas_from_arena = np.column_stack((turn, -turn @ eye_m[:3]))
             view.canvas.clear()
             view.canvas.draw(self._hall_faces, canvas_from_arena, eye_m)
-            if target is not None:
-                pose = arena_from_car(target)
-                view.canvas.draw(self._car_faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
+            for faces, target in zip(self._car_faces, targets, strict=False):
+                if target is not None:
+                    pose = arena_from_car(target)
+                    view.canvas.draw(faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
             view.project(sharp)
         soft = np.asarray(cv2.GaussianBlur(sharp, (3, 3), DEFOCUS_PX), np.uint8)
         image = self._smeared(soft, self._streaks_px(vehicle, arena_from_camera, eye_m[:3]))

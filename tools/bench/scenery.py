@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from service.geometry import Array, rotation_matrix
-from service.scenario import Landmark
+from service.scenario import Landmark, Target
 from tools.bench.floor import Floor
 from tools.bench.hall import Hall
 from tools.bench.texture import TagTexture, Texture, TiledTexture, mottle, to_grey
@@ -62,12 +62,12 @@ def hall_faces(hall: Hall, floor: Floor) -> Faces:
     return Faces(faces + [_landmark_face(landmark) for landmark in hall.scenario.tags])
 
 
-def car_faces(hall: Hall) -> Faces:
+def car_faces(hall: Hall, target: Target) -> Faces:
     """In the car's own frame. The top of its tag is towards its nose."""
     length_m, width_m, height_m = hall.car_size_m
     plastic = [_paint(grey, 5, 0.002) for grey in (50, 40, 70)]
     body = _box_faces((-length_m / 2, -width_m / 2, 0.0), (length_m / 2, width_m / 2, height_m), *plastic)
-    tag = TagTexture(hall.scenario.target.tag_id, hall.scenario.target.size_m)
+    tag = TagTexture(target.tag_id, target.size_m)
     side_m = tag.side_m
     corner_m = (side_m / 2, side_m / 2, height_m)
     return Faces([*body, Face(corner_m, (0, -side_m, 0), (-side_m, 0, 0), tag, _STICKER_LIFT_M)])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from service.geometry import Array
-from tools.bench.trial import Verdict
+from tools.bench.trial import TargetVerdict, Verdict
 
 
 def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
@@ -27,10 +27,24 @@ def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
     for key in ("control_late_p99_ms", "peak_rss_mb"):
         if values := [value for each in verdicts if (value := getattr(each, key)) is not None]:
             summary[key] = max(values)
+    if len(verdicts[0].targets) > 1:
+        for runs in zip(*(each.targets for each in verdicts), strict=True):
+            summary |= _target_figures(runs)
     return summary | {
         "failures": [f"seed {each.seed}: {each.failure}" for each in verdicts if each.failure],
         "hazards": [f"seed {each.seed}: {hazard}" for each in verdicts for hazard in each.hazards],
     }
+
+
+def _target_figures(runs: Sequence[TargetVerdict]) -> dict[str, object]:
+    tracked, steps = sum(len(each.belief_errors_m) for each in runs), sum(each.steps for each in runs)
+    figures = {
+        "fewest_sightings": min(each.sightings for each in runs),
+        "tracked_share": tracked / steps if steps else None,
+        "belief_rmse_m": _rms([np.array(each.belief_errors_m) for each in runs]),
+        "belief_spread_m": _rms([np.array(each.belief_spreads_m) for each in runs]),
+    }
+    return {f"target_{runs[0].tag_id}_{key}": value for key, value in figures.items()}
 
 
 def _rms(parts: list[Array]) -> float | None:

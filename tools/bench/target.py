@@ -7,7 +7,7 @@ import numpy as np
 
 from service.errors import BadInputError
 from service.geometry import Vec2, clamp, rotate, segment_hits_box, wrap_rad
-from service.scenario import Scenario
+from service.scenario import Scenario, Target
 from tools.bench.hall import WALL_GAP_M, Hall, gap_m
 from tools.bench.truth import TargetTruth
 
@@ -26,8 +26,8 @@ _CATCH_UP_SPEED_RATIO = 1.3
 
 
 class _Loop:
-    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
-        self._route = scenario.target.route
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self._route = target.route
         self._next = int(rng.integers(len(self._route)))
         self.position_m: Vec2 = self._route[self._next]
         self.heading_rad = 0.0
@@ -46,10 +46,10 @@ class _Loop:
 
 
 class _Escape:
-    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
+    def __init__(self, scenario: Scenario, target: Target, rng: np.random.Generator) -> None:
         self._rng, self._region = rng, scenario.region
         self._grown = [obstacle.corners(_ESCAPE_MARGIN_M) for obstacle in scenario.obstacles]
-        self.position_m: Vec2 = scenario.target.starts[rng.integers(len(scenario.target.starts))]
+        self.position_m: Vec2 = target.starts[rng.integers(len(target.starts))]
         self.heading_rad = rng.uniform(-math.pi, math.pi)
 
     def decide(self, distance_m: float, vehicle_position_m: Sequence[float]) -> bool:
@@ -72,12 +72,12 @@ class _Escape:
 class ToyCar:
     """`nominal_m` moves exactly as the scenario says; the car chases a point that wanders beside it."""
 
-    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
-        target = scenario.target
+    def __init__(self, scenario: Scenario, rng: np.random.Generator, index: int = 0) -> None:
+        target = scenario.targets[index]
         if target.motion is None:
             raise BadInputError('target.motion is missing; the bench needs "loop" or "escape" to drive it')
         self._rng, self._hall = rng, Hall(scenario)
-        self._path = (_Loop if target.motion == "loop" else _Escape)(scenario, rng)
+        self._path = _Loop(target, rng) if target.motion == "loop" else _Escape(scenario, target, rng)
         self._speeds_mps = (
             target.speed_mps - target.speed_spread_mps,
             target.speed_mps + target.speed_spread_mps,

@@ -42,12 +42,22 @@ class Trial:
 
 @dataclass(frozen=True)
 class Traces:
-    """Rows of time, x, y and, for the vehicle, z."""
+    """Rows of time, x, y and, for the vehicle, z. Each further target adds an x and a y."""
 
     true_m: Array
     estimated_m: Array
     target_m: Array
     sightings_m: Array
+
+
+@dataclass(frozen=True)
+class TargetVerdict:
+    tag_id: int
+    sightings: int
+    # For each decision, how far the daemon's belief was from the truth, and the spread that it claimed.
+    belief_errors_m: tuple[float, ...]
+    belief_spreads_m: tuple[float, ...]
+    steps: int  # with a belief or without
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,8 @@ class Verdict:
     contact: str | None
     landed: bool
     mission_s: float | None
-    sightings: int
+    sightings: int  # of the target that had the fewest
+    targets: tuple[TargetVerdict, ...]
     false_sightings: int
     touchdown_mps: float
     strayed: str | None

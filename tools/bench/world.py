@@ -1,4 +1,4 @@
-"""One run's hall, vehicle, autopilot, target and cameras, moving together."""
+"""One run's hall, vehicle, autopilot, targets and cameras, moving together."""
 
 import math
 from typing import Any, Protocol
@@ -17,12 +17,11 @@ from tools.bench.line import Line
 from tools.bench.referee import Referee
 from tools.bench.target import ToyCar
 from tools.bench.trial import Trial
-from tools.bench.truth import TargetTruth, VehicleTruth
+from tools.bench.truth import VehicleTruth
 from tools.bench.vehicle import Multirotor
 
 PLACEMENT_YAW_DEG = 5.0
 _WATCH_S = 0.01
-_FAR_AWAY = TargetTruth((2000.0, 2000.0), (0.0, 0.0), 0.0)
 
 
 class Airframe(Protocol):
@@ -57,7 +56,8 @@ class World:
         yaw_rad = math.radians(start.yaw_deg + placing.uniform(-PLACEMENT_YAW_DEG, PLACEMENT_YAW_DEG))
         self.hall = Hall(scenario)
         self.floor = load_floor(trial.floor) if trial.floor else generated_floor(flooring)
-        self.car = ToyCar(scenario, driving)
+        drivers = driving, *driving.spawn(len(scenario.other_targets))
+        self.cars = [ToyCar(scenario, rng, index) for index, rng in enumerate(drivers)]
         self.line = Line(self.misfortune)
         self.judge = Judge(scenario, self.hall)
         self.referee = Referee()
@@ -108,7 +108,7 @@ class World:
             if event_s != shutter.next_s:
                 self._watch()
             elif exposure := shutter.expose(
-                self.vehicle.truth, _FAR_AWAY if self.target_hidden else self.car.truth
+                self.vehicle.truth, [] if self.target_hidden else [car.truth for car in self.cars]
             ):
                 exposures.append(exposure)
         self.autopilot.step(now_s)
@@ -129,8 +129,10 @@ class World:
         self._watch_s += _WATCH_S
         truth = self.vehicle.truth
         if self.judge.taken_off_s is not None:  # as in the mission model, the target sets off with the search
-            self.car.step(_WATCH_S, truth.position_m)
-        self.judge.watch(truth, self.car.truth, piloted=self.autopilot.in_control == "pilot")
+            for car in self.cars:
+                car.step(_WATCH_S, truth.position_m)
+        targets = [car.truth for car in self.cars]
+        self.judge.watch(truth, *targets, piloted=self.autopilot.in_control == "pilot")
         self.referee.watch(truth, self.autopilot.armed, self.autopilot.in_control)
 
     def _overhear(self, message: Any, now_s: float) -> None:
@@ -146,4 +148,6 @@ class World:
         return daemon_us / 1e6 - self.daemon_clock_s
 
     def _distance_m(self, origin_m: Vec3, direction: Vec3) -> float:
-        return self.hall.distance_m(origin_m, direction, self.car.truth) if self.range_works else math.inf
+        if not self.range_works:
+            return math.inf
+        return min(self.hall.distance_m(origin_m, direction, car.truth) for car in self.cars)

@@ -15,7 +15,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from service.config import VehicleSettings, check_flyable
+from service.config import VehicleSettings, check_flyable, missing_motion
 from service.control.guard import GuardSettings
 from service.scenario import load_scenario
 from service.toml_file import refuse
@@ -86,8 +86,8 @@ def bench(
 ) -> None:
     """Fly the whole daemon in a simulated hall. SCENARIO is a file or the name of a shipped one."""
     hall = load_scenario(scenario)
-    if hall.target.motion is None:
-        raise refuse(scenario, "target.motion", None, "'loop' or 'escape', for the bench to drive the target")
+    if key := missing_motion(hall):
+        raise refuse(scenario, key, None, "'loop' or 'escape', for the bench to drive the target")
     check_flyable(hall, VehicleSettings(), GuardSettings(), scenario)
     if floor:
         load_floor(floor)

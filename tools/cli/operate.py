@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import click
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from service.orders import Order, Reply, Status
 from service.runtime.operator import DEFAULT_SOCKET, ask
@@ -62,7 +62,13 @@ def land(socket: Path, as_json: bool) -> None:
 @json_option
 def status(socket: Path, as_json: bool) -> None:
     """Show what the daemon is doing."""
-    print_result(asdict(_send(socket, Order("status"))), as_json)
+    state = _send(socket, Order("status"))
+    fields = to_builtins(state)
+    if not as_json:
+        for target in fields.pop("targets"):
+            tag_id = target.pop("tag_id")
+            fields |= {f"target_{tag_id}_{key}": value for key, value in target.items()}
+    print_result(fields, as_json)
 
 
 def _settled(socket: Path, order: Order) -> Status:
@@ -95,4 +101,4 @@ def accepted(order: Order, reply: Reply) -> Reply:
 
 
 def _print(state: Status, as_json: bool) -> None:
-    print_result(asdict(state) if as_json else {"phase": state.phase}, as_json)
+    print_result(to_builtins(state) if as_json else {"phase": state.phase}, as_json)

@@ -17,10 +17,12 @@ _TOPICS = {"/tick", "/event", "/order", "/map", "/planner/decision", "/vision/do
 
 class _Sighting(msgspec.Struct):
     position_m: Vec2
+    tag_id: int | None = None
 
 
 class _Result(msgspec.Struct):
     sighting: _Sighting | None = None
+    other_sightings: tuple[_Sighting, ...] = ()
 
 
 class _Glance(msgspec.Struct):
@@ -33,6 +35,7 @@ class _Decision(msgspec.Struct):
     report_time_s: float
     action: str
     belief: Any = None
+    watch: Any = None
 
 
 class _Order(msgspec.Struct):
@@ -107,8 +110,9 @@ class Story:
         elif topic == "/planner/decision":
             decision = decode(json, _Decision)
             waited_ms = round(1e3 * (now_s - decision.report_time_s), 1)
-            rows["decisions"].append((at_s, waited_ms, decision.action, decision.belief))
+            rows["decisions"].append((at_s, waited_ms, decision.action, decision.belief, decision.watch))
         elif result := (glance := decode(json, _Glance)).result:
             rows[f"{glance.camera}_ms"].append((at_s, round(1e3 * (now_s - glance.stamp_s), 1)))
-            if result.sighting:
-                rows["sightings"].append((at_s, *(round(each, 3) for each in result.sighting.position_m)))
+            for seen in filter(None, (result.sighting, *result.other_sightings)):
+                tag_id = self._log.setup.scenario.target.tag_id if seen.tag_id is None else seen.tag_id
+                rows["sightings"].append((at_s, *(round(each, 3) for each in seen.position_m), tag_id))

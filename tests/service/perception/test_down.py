@@ -189,7 +189,7 @@ def test_the_target_is_placed_wherever_its_tag_is_whole(height_m):
     rng, optics, hall = np.random.default_rng(1), Optics(DOWN_CAMERA), Hall(BARE)
     renderer, finder = (
         CameraRenderer(hall, DOWN_CAMERA, FLOOR, rng),
-        TargetFinder(optics, BARE.target, TagDetector()),
+        TargetFinder(optics, BARE.targets, TagDetector()),
     )
     tried = 0
     while tried < 25:
@@ -210,7 +210,7 @@ def test_the_target_is_placed_wherever_its_tag_is_whole(height_m):
         image = renderer.render(vehicle, TargetTruth(tuple(place), rotate((0.5, 0), heading), heading))
         located = finder.find(image, tried, pose)
         assert located, pixels
-        assert math.dist(located.position_m[:2], place) < 0.03
+        assert math.dist(located[0].position_m[:2], place) < 0.03
 
 
 def test_a_frame_of_another_size_is_refused():

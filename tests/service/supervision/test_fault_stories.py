@@ -197,7 +197,7 @@ def test_a_blind_landing_keeps_off_a_parked_target():
     parked = replace(HALL.target, route=((-2.2, 0.0), (-2.2, 0.05)), speed_mps=0.0, speed_spread_mps=0.0)
     bench = airborne(replace(HALL, target=parked), settings={"mission": {"keep_following": True}})
     bench.run_until(lambda: bench.flight.status().sightings >= 2, 40)
-    bench.run_until(lambda: math.dist(position_m(bench)[:2], bench.world.car.truth.position_m) < 0.3, 40)
+    bench.run_until(lambda: math.dist(position_m(bench)[:2], bench.world.cars[0].truth.position_m) < 0.3, 40)
     cause(bench, "down-camera-blocked")
     assert_lands(bench, 20)
 

@@ -21,7 +21,7 @@ def test_an_action_is_flown_along_the_start_heading_and_reported_with_its_sighti
     assert hunt.motion().velocity_mps == pytest.approx((0.0, 0.6))
     assert hunt.motion().yaw_rad == pytest.approx(math.pi / 2)
     for time_s in (0.4, 0.75):
-        hunt.see(Sighting(time_s, (1.0, 2.0), (0.0, 0.0)))
+        hunt.see(Sighting(time_s, (1.0, 2.0), (0.0, 0.0), scenario.target.tag_id))
     assert not hunt.advance(estimate(time_s=0.99), paused=False)
     assert hunt.advance(estimate(time_s=1.0, position_m=(0.5, 0.5, 1.0)), paused=False)
     seen = hunt.report.observation
