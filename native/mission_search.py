@@ -17,6 +17,8 @@ WANDERS: int = lib.MISSION_WANDERS
 CIRCLES: int = lib.MISSION_CIRCLES
 NEVER_SEEN: int = lib.MISSION_NEVER_SEEN
 MAX_BOXES: int = lib.MISSION_MAX_BOXES
+MAX_LANDMARKS: int = lib.MISSION_MAX_LANDMARKS
+NOTCH_DEG: int = lib.MISSION_NOTCH_DEG
 UNLIMITED_EPISODES = 2**62
 WIDEST = 16
 
@@ -40,6 +42,8 @@ class Report:
     episodes_stored: int
     nodes_used: int
     lanes: int
+    on_course: bool
+    notches: int
 
 
 def rows_of(kind: str, rows: ArrayLike) -> tuple[object, int]:
@@ -82,12 +86,16 @@ class MissionSearch:
         tables = *rows_of("mission_box", boxes), *rows_of("mission_landmark", landmarks)
         with self._lock:
             if not lib.mission_set_map(self._handle, *tables):
-                raise ValueError(f"a map has at most {MAX_BOXES} boxes and as many landmarks")
+                raise ValueError(f"a map has at most {MAX_BOXES} boxes and {MAX_LANDMARKS} landmarks")
 
     def set_belief(self, states: States) -> None:
         with self._lock:
             if not lib.mission_set_belief(self._handle, *states_of(states)):
                 raise ValueError(f"a belief has 1 to {PARTICLES} states, not {len(states)}")
+
+    def set_errand(self, place: Sequence[float] | None) -> None:
+        with self._lock:
+            lib.mission_set_errand(self._handle, ffi.NULL if place is None else ffi.new("float[3]", place))
 
     def search(self, committed: int | None, episodes: int, budget_s: float) -> None:
         """Under a `committed` action no answer is awaited, so it gives way to control and vision."""
@@ -109,7 +117,8 @@ class MissionSearch:
             raw = lib.mission_read(self._handle)
         by_action = tuple(raw.value), tuple(raw.plan_value), tuple(raw.visits), tuple(raw.safe)
         work = raw.episodes_run, raw.steps_run, raw.episodes_revised
-        return Report(*by_action, *work, raw.episodes_stored, raw.nodes_used, raw.lanes)
+        sizes = raw.episodes_stored, raw.nodes_used, raw.lanes
+        return Report(*by_action, *work, *sizes, raw.on_course, raw.notches)
 
     def move_targets(self, states: States) -> None:
         with self._lock:

@@ -3,7 +3,8 @@
  * step without a sighting costs 1. */
 
 enum { HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, MISSION_ACTIONS };
-enum { MISSION_NEVER_SEEN = 1000, MISSION_MAX_BOXES = 2048 };
+enum { MISSION_NEVER_SEEN = 1000, MISSION_MAX_BOXES = 32000, MISSION_MAX_LANDMARKS = 1024 };
+enum { MISSION_NOTCH_DEG = 45 }; /* one step's turn */
 enum { MISSION_MAX_HORIZON = 48, MISSION_PARTICLES = 2048, MISSION_FLEES = -1, MISSION_WANDERS = -2 };
 enum { MISSION_CIRCLES = -4 }; /* plus the curvature, from -1 to 1 per metre */
 
@@ -31,8 +32,10 @@ typedef struct {
     float speed_spread; /* as a share of a target's pace */
     float route_length;
     float crash_cost;
-    int horizon;  /* steps that plans and episodes look ahead */
-    bool indexed; /* without the index, a revision replays every episode */
+    int horizon;        /* steps that plans and episodes look ahead */
+    bool indexed;       /* without the index, a revision replays every episode */
+    bool macro_actions; /* the search for the target goes beyond the horizon */
+    bool turns;         /* macro-actions may turn to face a landmark */
 } mission_settings;
 
 typedef struct {
@@ -61,6 +64,8 @@ typedef struct {
     uint64_t episodes_run, steps_run, episodes_revised;
     uint32_t episodes_stored, nodes_used;
     int lanes;
+    bool on_course; /* macro-actions are guiding the search */
+    int notches;    /* to the left, if they begin by turning to a landmark */
 } mission_report;
 
 typedef struct mission mission;
@@ -73,12 +78,16 @@ mission *mission_create(const mission_settings *settings, const mission_waypoint
 void mission_destroy(mission *m);
 
 /* Replaces the boxes and landmarks, and revises the episodes that a difference touches.
- * False, with nothing changed, if there are more than MISSION_MAX_BOXES of either. */
+ * False, with nothing changed, if there are too many of either, or memory is short. */
 bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const mission_landmark *landmarks,
                      int landmark_count);
 
 /* Equally likely states that share a vehicle estimate; every prefix should be a fair sample. */
 bool mission_set_belief(mission *m, const mission_state *states, int count);
+
+/* From the next search on, it flies to this x, y and z and hovers; with NULL it looks for the target again.
+ */
+void mission_set_errand(mission *m, const float *place);
 
 /* Searches for `episodes` or `budget_s`, whichever ends first; `committed` is the action being flown, or -1.
  */

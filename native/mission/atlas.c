@@ -3,15 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CELLS_ALONG = 400 };
-static const float CELL_M = 0.06f;
+/* Cells are fine in a hall, and grow to the coarse size before there are more than the usual number. */
+static const float CELL_M = 0.06f, COARSE_CELL_M = 0.15f, USUAL_CELLS_ALONG = 400, MAX_CELLS_ALONG = 1400;
 static const float HEIGHT_SLACK_M = 0.02f; /* a vehicle this far below a level still reads its plane */
 
 static int cell_count(const atlas *a) { return a->cells.count[0] * a->cells.count[1]; }
 
 bool atlas_init(atlas *a, const mission_settings *s)
 {
-    a->cells = grid_over(s, CELL_M, MAX_CELLS_ALONG);
+    float length = fmaxf(s->high[0] - s->low[0], s->high[1] - s->low[1]);
+    a->cells = grid_over(s, CELL_M, (int)clamp(length / COARSE_CELL_M, USUAL_CELLS_ALONG, MAX_CELLS_ALONG));
     for (int axis = 0; axis < 2; axis++)
         for (a->strip_shift[axis] = 0; (a->cells.count[axis] - 1) >> a->strip_shift[axis] >= TRACE_STRIPS;)
             a->strip_shift[axis]++;

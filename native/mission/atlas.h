@@ -27,7 +27,7 @@ typedef struct {
     uint16_t *rows;                          /* plane by plane; row 0 is far from everywhere */
     float *distances;                        /* scratch */
     atlas_box boxes[MISSION_MAX_BOXES + 1];
-    float landmarks[MISSION_MAX_BOXES + 1][4];
+    float landmarks[MISSION_MAX_LANDMARKS + 1][4];
 } atlas;
 
 bool atlas_init(atlas *a, const mission_settings *s);

@@ -15,7 +15,8 @@ typedef struct {
     double budget_s;
 } job;
 
-static void *work(void *argument) {
+static void *work(void *argument)
+{
     const job *j = argument;
     id_t thread = (id_t)gettid(); /* on Linux, a priority belongs to one thread */
     setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + NICENESS);
@@ -23,7 +24,8 @@ static void *work(void *argument) {
     return NULL;
 }
 
-void mission_search_gently(mission *m, int committed, int64_t episodes, double budget_s) {
+void mission_search_gently(mission *m, int committed, int64_t episodes, double budget_s)
+{
     job j = {m, committed, episodes, budget_s};
     pthread_t thread;
     if (pthread_create(&thread, NULL, work, &j) == 0)

@@ -9,7 +9,16 @@ static const float ROOM_M =
  * leaving that costs, which closes narrow gaps. */
 static const float THROUGH_BOX_M = 60, OUT_OF_TIGHT_M = 20;
 
-grid detour_grid(const mission_settings *s) { return grid_over(s, CELL_M, DETOUR_GRID); }
+grid detour_grid(const mission_settings *s, float x, float y)
+{
+    mission_settings window = *s;
+    float side = (DETOUR_GRID + 0.01f) * CELL_M, centre[2] = {x, y};
+    for (int k = 0; k < 2 && s->macro_actions; k++) {
+        window.low[k] = fmaxf(fminf(centre[k] - side / 2, s->high[k] - side), s->low[k]);
+        window.high[k] = fminf(window.low[k] + side, s->high[k]);
+    }
+    return grid_over(&window, CELL_M, DETOUR_GRID);
+}
 
 /* The cells whose centres lie in the grown box; with `link_axis`, those whose link along it touches the box.
  */
@@ -31,9 +40,9 @@ static cell_span centres_in(const grid *g, const mission_box *box, float grown, 
         for (int cell = y * (g)->count[0] + (span).first[0]; cell <= y * (g)->count[0] + (span).last[0];     \
              cell++)
 
-void detours_draw(detours *d, const mission_settings *s, const mission_box *boxes, int box_count)
+void detours_draw(detours *d, const mission_settings *s, grid cells, const mission_box *boxes, int box_count)
 {
-    d->cells = detour_grid(s), d->speed = s->speed;
+    d->cells = cells, d->speed = s->speed;
     const grid *g = &d->cells;
     memset(d->known, 0, sizeof d->known);
     memset(d->tight, 0, sizeof d->tight);

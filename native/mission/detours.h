@@ -16,8 +16,9 @@ typedef struct {
     uint8_t rows[DETOUR_CELLS * DETOUR_ROW];
 } detours;
 
-grid detour_grid(const mission_settings *s);
-void detours_draw(detours *d, const mission_settings *s, const mission_box *boxes, int box_count);
+/* Over the whole region; with macro-actions, which find the longer ways, only around this point. */
+grid detour_grid(const mission_settings *s, float x, float y);
+void detours_draw(detours *d, const mission_settings *s, grid cells, const mission_box *boxes, int box_count);
 
 /* The detour to each cell, in quarters of a step. DETOUR_ROW bytes can be read. */
 const uint8_t *detours_from(detours *d, float x, float y);

@@ -15,6 +15,8 @@ enum {
 static const float SEEN_WEIGHT_SEARCHING = 0.07f;
 static const float SEEN_WEIGHT_FOLLOWING = 0.45f;
 static const float FOLLOWING_SPREAD_M = 1.2f;
+static const float STRAYING_STEPS = 0.5f; /* for each step, and each stride off the course */
+static const float WINDOW_SLIP_M = 2.5f;
 
 typedef struct {
     guide_vehicle vehicle;
@@ -35,6 +37,7 @@ struct guide {
     mission_state states[MAX_PARTICLES];
     int state_count, committed;
     uint32_t seed;
+    course course;
     float plan_costs[MISSION_ACTIONS];
     /* The pass. Pairs are used in turn by even and odd steps. */
     int width, step, size, branched, candidate_count;
@@ -53,11 +56,10 @@ struct guide {
 
 guide *guide_create(mission_model *model, const mission_kernels *kernels)
 {
-    /* Aligned by hand, since calloc leaves the many pages that a small hall never uses untouched. */
-    char *allocation = calloc(1, sizeof(guide) + _Alignof(guide));
-    if (!allocation)
+    void *allocation;
+    guide *g = calloc_aligned(sizeof *g, &allocation);
+    if (!g)
         return NULL;
-    guide *g = (guide *)(allocation + -(uintptr_t)allocation % _Alignof(guide));
     g->allocation = allocation, g->model = model, g->kernels = kernels;
     return g;
 }
@@ -68,7 +70,35 @@ const float *guide_plan_costs(const guide *g) { return g->plan_costs; }
 
 void guide_read_map(guide *g)
 {
-    detours_draw(&g->detours, &g->model->settings, g->model->boxes, g->model->box_count);
+    detours_draw(&g->detours, &g->model->settings, g->model->detour_cells, g->model->boxes,
+                 g->model->box_count);
+}
+
+void guide_follow(guide *g, const course *wanted)
+{
+    const grid *held = &g->model->detour_cells;
+    grid around = detour_grid(&g->model->settings, g->states->believed_x, g->states->believed_y);
+    g->course = *wanted;
+    if (!wanted->steps &&
+        fmaxf(fabsf(around.low[0] - held->low[0]), fabsf(around.low[1] - held->low[1])) > WINDOW_SLIP_M)
+        g->model->detour_cells = around, guide_read_map(g);
+}
+
+/* A course has already gone round the boxes. */
+static const uint8_t *detours_after(guide *g, const guide_vehicle *v)
+{
+    static const uint8_t none[DETOUR_ROW];
+    return g->course.steps ? none : detours_from(&g->detours, v->x, v->y);
+}
+
+static float straying_cost(const guide *g, int step, const guide_vehicle *v)
+{
+    if (step < 0 || step >= g->course.steps)
+        return 0;
+    const mission_settings *s = &g->model->settings;
+    const guide_vehicle *wanted = &g->course.vehicles[step];
+    return STRAYING_STEPS * ((fabsf(v->x - wanted->x) + fabsf(v->y - wanted->y)) / s->speed +
+                             fabsf(v->z - wanted->z) / s->climb);
 }
 
 void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t seed)
@@ -113,12 +143,8 @@ static void muster(guide *g, int squads)
     for (int i = 0; i < count; i++) {
         const mission_state *s = &g->states[order[i].parent % g->state_count];
         squad_traits *traits = &g->traits[i / SQUAD];
-        squad *t = &g->root_targets[i / SQUAD];
         int lane = i % SQUAD;
-        traits->error_x[lane] = s->x - s->believed_x, traits->error_y[lane] = s->y - s->believed_y;
-        traits->pace[lane] = s->pace, traits->seed[lane] = g->seed + order[i].parent * 0x85ebca6bu;
-        t->x[lane] = s->target_x, t->y[lane] = s->target_y, t->arc[lane] = s->arc;
-        t->heading_x[lane] = s->heading_x, t->heading_y[lane] = s->heading_y;
+        enlist(s, g->seed + order[i].parent * 0x85ebca6bu, traits, &g->root_targets[i / SQUAD], lane);
         usual_error += (fabsf(traits->error_x[lane]) + fabsf(traits->error_y[lane])) / (float)count;
         const mission_state *other = &g->states[i % g->state_count];
         spread +=
@@ -159,20 +185,22 @@ static void branch(guide *g, int step, int parent, int only)
     const sequence *from = &g->beams[step & 1][parent];
     guide_outcome *outcomes = g->outcomes[parent];
     squad *moved = fleeing_after(g, step, parent);
-    float weight = powf(DISCOUNT, (float)depth_of(g, step)), least_risk = INFINITY;
+    float weight = powf(DISCOUNT, (float)depth_of(g, step));
     g->kernels->move_squads(g->model, g->traits, g->crowd.fleeing_squads, depth_of(g, step), &from->vehicle,
                             from->fleeing, moved);
     g->kernels->fly_each(g->model, &from->vehicle, g->states->fix_precision, outcomes);
     g->crowd.fleeing = moved;
-    for (int action = 0; action < MISSION_ACTIONS; action++)
-        least_risk = outcomes[action].risk_cost < least_risk ? outcomes[action].risk_cost : least_risk;
+    float least_risk = least_risk_of(outcomes);
     for (int action = 0; action < MISSION_ACTIONS; action++) {
         guide_outcome *outcome = &outcomes[action];
         if (only == ANY_ACTION ? outcome->risk_cost > least_risk + RISK_TOLERANCE : action != only)
             continue;
-        const uint8_t *row = detours_from(&g->detours, outcome->vehicle.x, outcome->vehicle.y);
-        g->kernels->score(g->model, &g->crowd, from->sightings, row, outcome);
-        float cost = from->cost + weight * (outcome->risk_cost + outcome->miss_cost);
+        outcome->miss_cost = outcome->cost_to_go = 0;
+        if (!g->course.is_errand)
+            g->kernels->score(g->model, &g->crowd, from->sightings, detours_after(g, &outcome->vehicle),
+                              outcome);
+        float cost = from->cost + weight * (outcome->risk_cost + outcome->miss_cost +
+                                            straying_cost(g, step, &outcome->vehicle));
         float rank = -clamp(-cost - weight * outcome->cost_to_go, -1e30f, -1e-30f); /* NaN is the worst */
         g->candidates[0][g->candidate_count++] = (candidate){rank, cost, (uint16_t)parent, (uint16_t)action};
     }
@@ -195,13 +223,7 @@ static void extend(guide *g, int step, const candidate *c, int slot)
 /* Sets `root` to the end of the committed action, or to the present. */
 static void find_root(guide *g)
 {
-    const mission_state *s = g->states;
-    g->root = (sequence){{s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance},
-                         g->root_targets,
-                         g->root_sightings,
-                         0,
-                         0,
-                         {0}};
+    g->root = (sequence){vehicle_of(g->states), g->root_targets, g->root_sightings, 0, 0, {0}};
     if (g->committed < 0)
         return;
     g->beams[1][0] = g->root, g->candidate_count = 0;
@@ -228,8 +250,7 @@ static void offer(guide *g, const sequence *plan)
     g->plan_costs[first] = plan->rank;
     for (int step = 0; step < model->settings.horizon; step++)
         model->plans[step] ^= (planned(model, first, step) ^ plan->actions[step]) << 4 * first;
-    memcpy(model->detours_after[first], detours_from(&g->detours, plan->vehicle.x, plan->vehicle.y),
-           DETOUR_ROW);
+    memcpy(model->detours_after[first], detours_after(g, &plan->vehicle), DETOUR_ROW);
     if (plan->rank < g->plan_costs[model->best_plan])
         model->best_plan = first;
 }

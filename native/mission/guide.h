@@ -10,6 +10,14 @@ enum { GUIDE_MAX_WIDTH = 256, GUIDE_MAX_SQUADS = 32 };
 /* No action is taken, or planned, whose risk costs this many more steps than the safest one's. */
 static const float RISK_TOLERANCE = 4;
 
+/* Where the macro-actions have the vehicle after each step. With no steps, the plans are free. */
+typedef struct {
+    guide_vehicle vehicles[MISSION_MAX_HORIZON];
+    int steps;
+    int notches;    /* to the left, if it begins by turning to a landmark */
+    bool is_errand; /* then the target does not matter */
+} course;
+
 typedef struct guide guide;
 
 /* Borrows both for its life, and writes the model's plans. NULL if memory is short. */
@@ -22,6 +30,9 @@ void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t
 
 /* Makes the plans start now, or after `committed` if that is not -1. */
 void guide_aim(guide *g, int committed);
+
+/* The course that plans should keep to, from the next pass on. */
+void guide_follow(guide *g, const course *wanted);
 
 /* Begins a pass: scores the plans against `squads` of particles, and sets up a beam of this width. */
 void guide_begin(guide *g, int width, int squads);

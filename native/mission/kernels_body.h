@@ -13,4 +13,4 @@ static const uint32_t SEED_STRIDE = 0x9e3779b9u;
 #include "rollout.h"
 #include "scoring.h"
 
-const mission_kernels KERNELS = {LANES, step, move_targets, look, fly_each, move_squads, score, tally};
+const mission_kernels KERNELS = {LANES, step, move_targets, look, fly_each, move_squads, score, tally, gauge};

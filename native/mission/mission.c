@@ -1,9 +1,10 @@
-/* Joins the model, the guide and the solver, and shares a budget between the last two. */
+/* Joins the model, the macro-actions, the guide and the solver, and shares a budget between the last three.
+ */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "guide.h"
+#include "macros.h"
 
 enum { UNAIMED = -2, KEPT_EPISODES = 8192 };
 static const float GUIDE_SHARE = 0.45f; /* of a time budget, at most */
@@ -13,6 +14,10 @@ static const float FIRST_EFFORT = 24, REVISION_EFFORT = 256;
 static const float MOST_EFFORT_ON_ROUTE = 800, MOST_EFFORT = 1400;
 static const float EPISODES_PER_EFFORT = 12;
 static const float WIDTH_PER_SQUAD = 1.5f;
+static const float MOST_EFFORT_ON_COURSE = 64;
+static const float MACRO_SHARE = 0.75f; /* of a time budget, while the target is not being followed */
+static const float EPISODES_PER_REFINEMENT = 250, EPISODES_PER_S = 1e6f, PONDERING_EPISODES = 5e5f;
+static const int FOLLOWING_STEPS = 3; /* since a sighting */
 static const float RETURN_SPREAD = 5;
 static const float MATCH_POSITION_M = 0.1f, MATCH_OFFSET_M = 0.15f;
 
@@ -20,8 +25,13 @@ struct mission {
     mission_model model;
     const mission_kernels *kernels;
     guide *guide;
+    macros *macros;
     abt *solver;
-    bool has_belief;
+    mission_state states[MISSION_PARTICLES];
+    course course;
+    bool has_belief, on_errand;
+    bool macros_begun, macros_pondered; /* for this decision */
+    int unseen_for;
     int aimed_at;
     float effort_done, effort_begun; /* of the guide's last pass, and of one that is under way */
     double pass_s, effort_cost_s;    /* spent on that pass, and on each unit of the last */
@@ -65,13 +75,14 @@ mission *mission_create(const mission_settings *settings, const mission_waypoint
     if (!m)
         return NULL;
     m->kernels = best_kernels(max_lanes);
-    m->seed = seed;
+    m->seed = seed, m->unseen_for = MISSION_NEVER_SEEN;
     abt_problem problem = {&m->model,   m->kernels->step, matches,      MISSION_ACTIONS,
                            STATE_WORDS, DISCOUNT,         RETURN_SPREAD};
     abt_capacity capacity = {
         .episodes = max_episodes, .nodes = max_episodes / 4, .particles = MISSION_PARTICLES};
     if (model_init(&m->model, settings, route, route_count) &&
         (m->guide = guide_create(&m->model, m->kernels)) &&
+        (m->macros = macros_create(&m->model, m->kernels)) &&
         (m->solver = abt_create(&problem, capacity, seed)) && mission_set_map(m, NULL, 0, NULL, 0))
         return m;
     mission_destroy(m);
@@ -83,6 +94,7 @@ void mission_destroy(mission *m)
     if (!m)
         return;
     abt_destroy(m->solver);
+    macros_destroy(m->macros);
     guide_destroy(m->guide);
     model_free(&m->model);
     free(m);
@@ -103,13 +115,10 @@ bool mission_set_belief(mission *m, const mission_state *states, int count)
         return false;
     m->seed = m->seed * 0x915f77f5u + 1;
     guide_set_belief(m->guide, states, count, m->seed);
+    macros_set_belief(m->macros, memcpy(m->states, states, (size_t)count * sizeof *states), count, m->seed);
     m->has_belief = true;
     m->aimed_at = UNAIMED;
-
-    const mission_state *s = states;
-    m->vehicle =
-        (guide_vehicle){s->believed_x, s->believed_y, s->z, s->velocity_x, s->velocity_y, s->variance};
-    m->fix_precision = s->fix_precision;
+    m->vehicle = vehicle_of(states), m->fix_precision = states->fix_precision;
     int on_route = 0;
     for (int i = 0; i < count; i++)
         on_route += states[i].arc >= 0;
@@ -168,6 +177,42 @@ static void aim(mission *m, int committed)
 {
     guide_aim(m->guide, m->aimed_at = committed);
     m->effort_done = m->effort_begun = 0;
+    m->macros_begun = false;
+}
+
+void mission_set_errand(mission *m, const float *place)
+{
+    macros_set_errand(m->macros, place);
+    if (place || m->on_errand)
+        m->aimed_at = UNAIMED, m->macros_pondered = false, mission_forget(m);
+    m->on_errand = place != NULL;
+}
+
+static bool same_course(const course *a, const course *b)
+{
+    return a->steps == b->steps && !memcmp(a->vehicles, b->vehicles, (size_t)a->steps * sizeof *a->vehicles);
+}
+
+/* What was pondered while the last action was flown stands, since a decision has far less time. */
+static void set_course(mission *m, int64_t episodes, double budget_s, double deadline_s)
+{
+    course wanted = {0};
+    if (m->on_errand || (m->model.settings.macro_actions && m->unseen_for >= FOLLOWING_STEPS)) {
+        float effort =
+            fminf((float)episodes, m->aimed_at >= 0 ? PONDERING_EPISODES : (float)budget_s * EPISODES_PER_S);
+        if (!m->macros_begun)
+            macros_begin(m->macros, m->aimed_at, (int)clamp(sqrtf(effort) / 5, 8, 128),
+                         m->macros_pondered && m->aimed_at < 0);
+        m->macros_begun = true;
+        wanted = macros_refine(
+            m->macros, m->on_errand ? 1 : (int64_t)((float)episodes / EPISODES_PER_REFINEMENT), deadline_s);
+    }
+    if (m->effort_done && same_course(&wanted, &m->course))
+        return;
+    if (m->effort_done)
+        m->effort_done = m->effort_begun = 0, mission_forget(m);
+    guide_follow(m->guide, &wanted);
+    m->course = wanted;
 }
 
 void mission_search(mission *m, int committed, int64_t episodes, double budget_s)
@@ -180,9 +225,16 @@ void mission_search(mission *m, int committed, int64_t episodes, double budget_s
             mission_forget(m); /* its episodes flew plans that began at another step */
         aim(m, committed);
     }
-    run_guide(m, fminf((float)episodes / EPISODES_PER_EFFORT, m->most_effort),
-              began_s + GUIDE_SHARE * budget_s);
-    abt_search(m->solver, committed >= 0 ? 1u << committed : safe_actions(m), episodes, began_s + budget_s);
+    set_course(m, episodes, budget_s, began_s + MACRO_SHARE * budget_s);
+    double now_s = abt_clock_s(), deadline_s = began_s + budget_s;
+    run_guide(m,
+              fminf((float)episodes / EPISODES_PER_EFFORT,
+                    m->course.steps ? MOST_EFFORT_ON_COURSE : m->most_effort),
+              now_s + GUIDE_SHARE * (deadline_s - now_s));
+    /* An errand has nothing to observe, and on a course the tree has little to decide. */
+    if (!m->on_errand)
+        abt_search(m->solver, committed >= 0 ? 1u << committed : safe_actions(m),
+                   m->course.steps ? episodes / 4 + 1 : episodes, deadline_s);
 }
 
 static bool always(const void *change, const uint32_t *trace) { return (void)change, (void)trace, true; }
@@ -203,6 +255,8 @@ bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const 
         return true;
     /* New plans first, or the replays would fly the old ones into a new box. */
     aim(m, m->aimed_at == UNAIMED ? -1 : m->aimed_at);
+    m->macros_pondered = false;
+    set_course(m, 1, 0, INFINITY);
     run_guide(m, REVISION_EFFORT, INFINITY);
     abt_revise(m->solver, m->model.settings.indexed ? atlas_traces_meet : always, changed);
     return true;
@@ -216,6 +270,10 @@ void mission_advance(mission *m, int action, const mission_outcome *outcome)
         m->model.best_plan = action; /* so that the next plans grow from its tail */
     m->model.plans_start = m->model.plans_start > 0 ? 0 : -1;
     m->has_belief = false;
+    m->macros_pondered = m->macros_begun && m->aimed_at == action;
+    m->unseen_for = outcome->sighted ? 0 : m->unseen_for + (m->unseen_for < MISSION_NEVER_SEEN);
+    if (outcome->sighted)
+        macros_forget(m->macros);
 }
 
 void mission_forget(mission *m) { abt_forget(m->solver); }
@@ -228,7 +286,9 @@ mission_report mission_read(const mission *m)
                              .episodes_revised = tree.episodes_revised,
                              .episodes_stored = tree.episodes_stored,
                              .nodes_used = tree.nodes_used,
-                             .lanes = m->kernels->lanes};
+                             .lanes = m->kernels->lanes,
+                             .on_course = m->course.steps > 0,
+                             .notches = m->course.notches};
     uint32_t safe = safe_actions(m);
     for (int action = 0; action < MISSION_ACTIONS; action++) {
         report.value[action] = tree.value[action];
@@ -269,7 +329,7 @@ void mission_in_view(const mission *m, const mission_state *states, int count, b
     abt_batch batch;
     for (int first = 0, loaded; first < count; first += loaded) {
         loaded = load_batch(&batch, states + first, count - first);
-        m->kernels->look(&m->model, &batch, m->model.boxes, m->model.box_count);
+        m->kernels->look(&m->model, &batch);
         for (int lane = 0; lane < loaded; lane++)
             in_view[first + lane] = batch.observation[lane];
     }

@@ -16,7 +16,7 @@ bool model_init(mission_model *model, const mission_settings *s, const mission_w
     if (model->route && route_count)
         memcpy(model->route, route, (size_t)route_count * sizeof *route);
     model->sieve.cells = grid_over(s, 0, SIEVE_CELLS);
-    model->detour_cells = detour_grid(s);
+    model->detour_cells = detour_grid(s, 0, 0);
     return model->route && atlas_init(&model->atlas, s);
 }
 
@@ -54,13 +54,9 @@ typedef struct {
 
 /* Replaces a sorted list, and traces each item that is in only the old or only the new one. */
 static void replace(const mission_model *model, item_kind kind, void *held, int *held_count,
-                    const void *items, int count, uint32_t *changed)
+                    const void *items, int count, void *scratch, uint32_t *changed)
 {
-    union {
-        mission_box boxes[MISSION_MAX_BOXES];
-        mission_landmark landmarks[MISSION_MAX_BOXES];
-    } before;
-    const char *old = memcpy(&before, held, (size_t)*held_count * kind.size), *now = held;
+    const char *old = memcpy(scratch, held, (size_t)*held_count * kind.size), *now = held;
     const char *old_end = old + (size_t)*held_count * kind.size, *now_end = now + (size_t)count * kind.size;
     if (count)
         qsort(memcpy(held, items, (size_t)count * kind.size), (size_t)count, kind.size, kind.order);
@@ -75,8 +71,10 @@ static void replace(const mission_model *model, item_kind kind, void *held, int 
 
 static void fill_sieve(box_sieve *sieve, const mission_box *boxes, int count)
 {
-    memset(sieve->begun, 0, sizeof sieve->begun);
-    memset(sieve->unended, 0, sizeof sieve->unended);
+    size_t used = (size_t)(count + 63) / 64 * sizeof(uint64_t);
+    for (int axis = 0; axis < 2; axis++)
+        for (int cell = 0; cell < SIEVE_CELLS; cell++)
+            memset(sieve->begun[axis][cell], 0, used), memset(sieve->unended[axis][cell], 0, used);
     for (int i = 0; i < count; i++) {
         cell_span span = cells_under(&sieve->cells, &boxes[i], 0);
         for (int axis = 0; axis < 2; axis++)
@@ -91,27 +89,34 @@ bool model_set_map(mission_model *model, const mission_box *boxes, int box_count
                    const mission_landmark *landmarks, int landmark_count, uint32_t *changed)
 {
     if (box_count < 0 || box_count > MISSION_MAX_BOXES || landmark_count < 0 ||
-        landmark_count > MISSION_MAX_BOXES)
+        landmark_count > MISSION_MAX_LANDMARKS)
+        return false;
+    void *scratch = malloc(sizeof model->landmarks + (size_t)model->box_count * sizeof *boxes);
+    if (!scratch)
         return false;
     replace(model, (item_kind){sizeof *boxes, order_boxes, trace_box}, model->boxes, &model->box_count, boxes,
-            box_count, changed);
+            box_count, scratch, changed);
     replace(model, (item_kind){sizeof *landmarks, order_landmarks, trace_landmark}, model->landmarks,
-            &model->landmark_count, landmarks, landmark_count, changed);
+            &model->landmark_count, landmarks, landmark_count, scratch, changed);
+    free(scratch);
     fill_sieve(&model->sieve, model->boxes, box_count);
     atlas_draw(&model->atlas, &model->settings, model->boxes, box_count, model->landmarks, landmark_count);
     return true;
 }
 
-int model_boxes_in(const mission_model *model, const mission_box *area, int most, mission_box *found)
+int model_boxes_in(const mission_model *model, const mission_box *area, int *next, int most,
+                   mission_box *found)
 {
     const box_sieve *sieve = &model->sieve;
     cell_span span = cells_under(&sieve->cells, area, 0);
     int count = 0;
-    for (int word = 0; 64 * word < model->box_count; word++) {
+    for (int word = *next / 64; *next < model->box_count; *next = 64 * ++word) {
         uint64_t near = sieve->begun[0][span.last[0]][word] & sieve->unended[0][span.first[0]][word] &
                         sieve->begun[1][span.last[1]][word] & sieve->unended[1][span.first[1]][word];
-        for (; near; near &= near - 1) {
-            const mission_box *box = &model->boxes[64 * word + __builtin_ctzll(near)];
+        for (near &= UINT64_MAX << *next % 64; near; near &= near - 1) {
+            const mission_box *box = &model->boxes[ *next = 64 * word + __builtin_ctzll(near)];
+            if (box->top < area->top)
+                *next = model->box_count;
             if (count == most || box->top < area->top)
                 return count;
             found[count] = *box;

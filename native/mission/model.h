@@ -26,7 +26,7 @@ typedef struct {
     mission_waypoint *route;
     int route_count, box_count, landmark_count;
     mission_box boxes[MISSION_MAX_BOXES]; /* in order of falling height */
-    mission_landmark landmarks[MISSION_MAX_BOXES];
+    mission_landmark landmarks[MISSION_MAX_LANDMARKS];
     box_sieve sieve;
     atlas atlas;
     /* The best known action sequence for each first action: a word for each step, with four bits for each
@@ -46,7 +46,21 @@ void model_free(mission_model *model);
 bool model_set_map(mission_model *model, const mission_box *boxes, int box_count,
                    const mission_landmark *landmarks, int landmark_count, uint32_t *changed);
 
-/* Lists up to `most` of the boxes that overlap `area` and are as tall as it, the tallest first. */
-int model_boxes_in(const mission_model *model, const mission_box *area, int most, mission_box *found);
+/* Lists up to `most` of the boxes that overlap `area` and are as tall as it, the tallest first.
+ * `next` starts at 0, and a further call with it lists the ones after. */
+int model_boxes_in(const mission_model *model, const mission_box *area, int *next, int most,
+                   mission_box *found);
+
+/* Runs the statement after it for each `box` that model_boxes_in would list. */
+#define FOR_BOXES_IN(box, model, area)                                                                       \
+    for (                                                                                                    \
+        struct {                                                                                             \
+            mission_box some[64];                                                                            \
+            int next, count;                                                                                 \
+        } page,                                                                                              \
+        *once = (page.next = 0, &page);                                                                      \
+        once; once = NULL)                                                                                   \
+        while ((page.count = model_boxes_in(model, area, &page.next, 64, page.some)))                        \
+            for (const mission_box *box = page.some; box < page.some + page.count; box++)
 
 #endif

@@ -315,14 +315,25 @@ static void move_targets(const mission_model *model, abt_batch *batch)
         step_target(model, batch, lane, &(step_notes){.luck = mix((vuint)FIELD(seed))});
 }
 
-static void look(const mission_model *model, abt_batch *batch, const mission_box *boxes, int box_count)
+static void look(const mission_model *model, abt_batch *batch)
 {
     const mission_settings *s = &model->settings;
     for (int lane = 0; lane < ABT_BATCH; lane += LANES) {
         vpoint at = POINT(x, y), target = POINT(target_x, target_y);
         vint seen = in_footprint(s, FIELD(z), to_body(s, minus(target, at)));
-        for (int i = 0; i < box_count && any(seen); i++)
-            seen &= ~hides(all_box(&boxes[i]), target, at, 1 / FIELD(z));
+        float low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
+        vpoint least = {vmin(at.x, target.x), vmin(at.y, target.y)},
+               most = {vmax(at.x, target.x), vmax(at.y, target.y)};
+        for (int i = 0; i < LANES; i++)
+            if (seen[i]) {
+                low[0] = fminf(low[0], least.x[i]), low[1] = fminf(low[1], least.y[i]);
+                high[0] = fmaxf(high[0], most.x[i]), high[1] = fmaxf(high[1], most.y[i]);
+            }
+        mission_box area = {(low[0] + high[0]) / 2, (low[1] + high[1]) / 2, (high[0] - low[0]) / 2 + 0.01f,
+                            (high[1] - low[1]) / 2 + 0.01f, 0};
+        if (any(seen))
+            FOR_BOXES_IN(box, model, &area)
+                seen &= ~hides(all_box(box), target, at, 1 / FIELD(z));
         INT_AT(batch->observation) = seen;
     }
 }

@@ -13,15 +13,13 @@ static void fly_each(const mission_model *model, const guide_vehicle *from, floa
     vfloat variance = variance_after_move(s, all(from->variance));
     float carried = s->travel_carry * vmax(vabs(velocity.x), vabs(velocity.y))[0];
     float reach = s->clearance + s->speed + carried + clamp(5 * sqrtf(variance[0]), 0.3f, 2 * RISK_REACH_M);
-    mission_box near[MISSION_MAX_BOXES],
-        area = {from->x, from->y, reach, reach, from->z - s->climb - s->clearance - 0.01f};
-    int count = model_boxes_in(model, &area, MISSION_MAX_BOXES, near);
+    mission_box area = {from->x, from->y, reach, reach, from->z - s->climb - s->clearance - 0.01f};
     for (int lane = 0; lane < MISSION_ACTIONS; lane += LANES) {
         vmove move = command(s, INT_AT(actions), velocity);
         vsweep sweep = sweep_of(s, at, all(from->z), &move);
         vfloat edge = gap_to_edge(s, &sweep), gap = vmax(edge, all(0)), z = sweep.end_z;
-        for (int i = 0; i < count; i++)
-            gap = narrowed(s, gap, &sweep, all_box(&near[i]));
+        FOR_BOXES_IN(box, model, &area)
+            gap = narrowed(s, gap, &sweep, all_box(box));
         /* From outside the region, the way back must not lead into a box. */
         vfloat risk = risk_cost(s, vmin(edge, all(0)) + pick(gap < 0, 8 * gap, pick(edge < 0, all(0), gap)),
                                 vsqrt(variance));
@@ -34,6 +32,37 @@ static void fly_each(const mission_model *model, const guide_vehicle *from, floa
                 (guide_vehicle){to.x[i], to.y[i], z[i], move.velocity.x[i], move.velocity.y[i], after[i]};
             outcomes[lane + i].risk_cost = risk[i];
         }
+    }
+}
+
+static void gauge(const mission_model *model, const float corner[2], float z, lattice_tile *tile)
+{
+    static const _Alignas(64) float columns[SQUAD] = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+    static const _Alignas(64) float rows[SQUAD] = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
+    const mission_settings *s = &model->settings;
+    float ahead_x = s->speed * s->forward_x, ahead_y = s->speed * s->forward_y;
+    float reach = TILE / 2 * (fabsf(ahead_x) + fabsf(ahead_y)) + s->clearance + RISK_REACH_M;
+    mission_box area = {corner[0] + TILE / 2 * (ahead_x - ahead_y),
+                        corner[1] + TILE / 2 * (ahead_y + ahead_x), reach, reach, z - s->clearance - 0.01f};
+    vpoint strides[2] = {{all(ahead_x), all(ahead_y)}, {all(-ahead_y), all(ahead_x)}};
+    for (int lane = 0; lane < SQUAD; lane += LANES) {
+        vpoint at = plus((vpoint){all(corner[0]), all(corner[1])},
+                         plus(times(strides[0], AT(columns)), times(strides[1], AT(rows))));
+        vsweep sweeps[2];
+        vfloat gaps[2];
+        for (int k = 0; k < 2; k++) {
+            vsegment line = segment_from(at, strides[k]);
+            sweeps[k] = (vsweep){line, plus(at, strides[k]), inverse_length(line.half), all(z), all(z)};
+            gaps[k] = vmin(gap_to_sides(s, at), gap_to_sides(s, sweeps[k].end));
+        }
+        FOR_BOXES_IN(box, model, &area)
+            for (int k = 0; k < 2; k++)
+                gaps[k] = narrowed(s, gaps[k], &sweeps[k], all_box(box));
+        vuint untraced = {0};
+        vint fixed = sees_landmark(model, at, all(z), all_int(-1), &untraced);
+        for (int i = 0; i < LANES; i++)
+            tile->gaps[0][lane + i] = gaps[0][i], tile->gaps[1][lane + i] = gaps[1][i],
+                                 tile->fixed[lane + i] = (int8_t)fixed[i];
     }
 }
 
@@ -73,7 +102,7 @@ LANE_FN void take_viewpoint(const mission_model *model, const crowd *targets, co
     float along_x = fabsf(s->forward_x), along_y = fabsf(s->forward_y);
     mission_box area = {v->x, v->y, ahead * along_x + aside * along_y + targets->usual_error,
                         ahead * along_y + aside * along_x + targets->usual_error, 0};
-    view->screen_count = model_boxes_in(model, &area, MAX_SCREENS, view->screens);
+    view->screen_count = model_boxes_in(model, &area, &(int){0}, MAX_SCREENS, view->screens);
     view->at = (vpoint){all(v->x), all(v->y)}, view->on_body = to_body(s, view->at);
     view->z = all(v->z), view->per_z = all(1 / v->z);
 }

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "../solver/abt.h"
 #include "api.h"
@@ -26,6 +27,13 @@ typedef struct {
 static inline float clamp(float value, float low, float high) /* NaN gives `low` */
 {
     return value > low ? value < high ? value : high : low;
+}
+
+/* Aligned for vectors by hand, since calloc leaves the many pages that a small hall never uses untouched. */
+static inline void *calloc_aligned(size_t size, void **allocation)
+{
+    char *bytes = *allocation = calloc(1, size + 64);
+    return bytes ? bytes + -(uintptr_t)bytes % 64 : NULL;
 }
 
 static inline grid grid_over(const mission_settings *s, float least_size, int most_cells)

@@ -14,6 +14,7 @@ from service.scenario import Scenario
 CRASH_COST_STEPS = 5_000.0  # a risk of 1 in 5,000 must save a whole step
 TARGET_CLEARANCE_M = 0.15
 MIN_HORIZON = 16
+HALL_STEPS = 30  # from corner to corner; a larger region is searched with macro-actions
 ROUNDING_M = 1e-3  # a height this near a limit could fall on either side of it
 
 
@@ -28,6 +29,7 @@ def settings_of(
     response: StepResponse,
     clearance_m: float,
     edge_margin_m: float,
+    macro_actions: bool = False,
 ) -> Settings:
     low, high, target = scenario.region.min, scenario.region.max, scenario.target
     sides_m = high[0] - low[0], high[1] - low[1]
@@ -37,6 +39,8 @@ def settings_of(
         )
     start_z_m = scenario.start.position[2]
     forward = rotate((1, 0), math.radians(scenario.start.yaw_deg))
+    across_steps = sum(sides_m) / response.speed_mps
+    macro_actions &= across_steps > HALL_STEPS
     return {
         "low": (low[0] + edge_margin_m, low[1] + edge_margin_m, min(low[2] + ROUNDING_M, start_z_m)),
         "high": (high[0] - edge_margin_m, high[1] - edge_margin_m, max(high[2] - ROUNDING_M, start_z_m)),
@@ -63,8 +67,8 @@ def settings_of(
         "speed_spread": target.speed_spread_mps / target.speed_mps if target.speed_mps else 0.0,
         "route_length": prior.route_length_m,
         "crash_cost": CRASH_COST_STEPS,
-        # Long enough to fly from one corner to the opposite one.
-        "horizon": round(clamp(sum(sides_m) / response.speed_mps, MIN_HORIZON, MAX_HORIZON)),
+        "macro_actions": macro_actions,
+        "horizon": MIN_HORIZON if macro_actions else round(clamp(across_steps, MIN_HORIZON, MAX_HORIZON)),
     }
 
 

@@ -75,7 +75,8 @@ class Planner:
         random = np.random.default_rng(checks.whole_number("seed", seed, 0, 2**64 - 1))
 
         prior = TargetPrior(scenario, assume == "known", random)
-        settings = settings_of(scenario, prior, sensing, response, *margins_m) | {"indexed": tuning.indexed}
+        settings = settings_of(scenario, prior, sensing, response, *margins_m, bool(tuning.macro_actions))
+        settings |= {"indexed": tuning.indexed}
         self._searches = [
             MissionSearch(settings, prior.waypoints, tuning.stored_episodes, int(each), tuning.max_lanes)
             for each in random.integers(2**32, size=threads)
@@ -120,6 +121,13 @@ class Planner:
         for search in self._searches:
             search.forget()
         self._share_belief()
+
+    def head_for(self, place: Vec3 | None) -> None:
+        """Flies as near to `place` as is safe and hovers there; with None, looks for the target again."""
+        if place is not None:
+            checks.vector("place", place, 3, -MAX_DISTANCE_M, MAX_DISTANCE_M)
+        for search in self._searches:
+            search.set_errand(None if place is None else tuple(place))
 
     def revise(self, scenario: Scenario) -> None:
         """Takes the obstacles and landmarks of `scenario` in place of those that it had."""

@@ -6,16 +6,18 @@ import numpy as np
 
 from native.mission_search import CIRCLES, FLEES, STATE, WANDERS, States
 from service.geometry import Array
+from service.planning.floor import floor_points_m
 from service.scenario import Scenario
 
 ROUTE_SPACING_M = 0.01
 MAX_ROUTE_POINTS = 65536
 ON_ROUTE_M = 0.35  # a target seen this near its route may still be following it
-FLOOR_POINTS = 4096
+FLOOR_POINTS = 16384
 STRAY_SHARE = 0.5  # of the particles that replenish a known model, those that do not obey it
 FLEEING_SHARE = 0.25
 STOPPED_SHARE = 0.15
 LEAST_RADIUS_M = 1.0
+LONGEST_HALL_M = 15.0  # in a building, a circle through the walls is no likeness of a lap
 CHANGE_PER_STEP = 0.1  # the chance that a target of unknown habits takes up new ones
 CIRCLING_CHANGE_PER_STEP = 0.005
 
@@ -43,16 +45,11 @@ class TargetPrior:
         low, high = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
         self._low_m, self._high_m = low, high
         self.floor_area_m2 = float(np.prod(high - low))
-        self._points_m = random.uniform(low, high, (FLOOR_POINTS, 2))
         self.survey(scenario)
 
     def survey(self, scenario: Scenario) -> None:
         """Finds the floor that the scenario's boxes leave free."""
-        x, y = self._points_m.T.copy()
-        free = np.ones(FLOOR_POINTS, bool)
-        for box in scenario.obstacles:
-            free &= (abs(x - box.center[0]) > box.size[0] / 2) | (abs(y - box.center[1]) > box.size[1] / 2)
-        self._floor_m = self._points_m[free] if free.any() else self._points_m
+        self._floor_m = floor_points_m(scenario, FLOOR_POINTS, self._random)
 
     def at_start(self, count: int) -> States:
         if self._motion is None:
@@ -119,7 +116,7 @@ class TargetPrior:
     def _put_on_circles(self, states: States) -> None:
         """Without targets that drive laps in the belief, the vehicle can lap behind one for ever."""
         count, most_m = len(states), (self._high_m - self._low_m).min() / 2
-        if most_m < LEAST_RADIUS_M:
+        if most_m < LEAST_RADIUS_M or (self._high_m - self._low_m).max() > LONGEST_HALL_M:
             return
         radii_m = self._random.uniform(LEAST_RADIUS_M, most_m, count)
         slack_m = (self._high_m - self._low_m)[:, None] - 2 * radii_m

@@ -97,10 +97,12 @@ class Tuning:
     stored_episodes: int = 32_768  # about 200 bytes each; when they are all in use the oldest make room
     indexed: bool = True  # without the index, a change to the map replays every episode
     max_lanes: int = 16  # the widest vectors to use; decisions are the same at every width
+    macro_actions: bool = True  # they search regions that are too large for plans of single steps
 
     def __post_init__(self) -> None:
         checks.whole_number("stored_episodes", self.stored_episodes, 2048, 2**20)
         checks.whole_number("indexed", self.indexed, 0, 1)
+        checks.whole_number("macro_actions", self.macro_actions, 0, 1)
         checks.whole_number("max_lanes", self.max_lanes, 4, 16)
 
 

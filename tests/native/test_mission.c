@@ -68,7 +68,7 @@ static void test_every_vector_width_gives_the_same_bits(void)
 static float detour_m(const mission_box *boxes, int count, float to_x, float to_y)
 {
     static detours d;
-    detours_draw(&d, &HALL, boxes, count);
+    detours_draw(&d, &HALL, detour_grid(&HALL, 0, 0), boxes, count);
     int cell = cell_along(&d.cells, 1, to_y) * d.cells.count[0] + cell_along(&d.cells, 0, to_x);
     return detours_from(&d, -2, -2)[cell] * HALL.speed / 4;
 }
@@ -97,11 +97,15 @@ static void test_the_sieve_finds_exactly_the_boxes_in_an_area(void)
           model_set_map(&crowded, boxes, 500, NULL, 0, (uint32_t[2]){0}));
     for (int trial = 0; trial < 200; trial++) {
         mission_box area = random_box();
+        area.half_x *= 8, area.half_y *= 8;
         int expected = 0;
         for (const mission_box *b = boxes; b < boxes + 500; b++)
             expected += fabsf(b->x - area.x) <= b->half_x + area.half_x &&
                         fabsf(b->y - area.y) <= b->half_y + area.half_y && b->top >= area.top;
-        CHECK(model_boxes_in(&crowded, &area, 500, found) == expected);
+        CHECK(model_boxes_in(&crowded, &area, &(int){0}, 500, found) == expected);
+        FOR_BOXES_IN(box, &crowded, &area)
+            expected--;
+        CHECK(expected == 0);
     }
     model_free(&crowded);
 }
@@ -125,7 +129,7 @@ static void test_nonsense_never_leaves_its_arrays(void)
         bool in_view[70];
         for (int i = 0; i < 70; i++)
             boxes[i] = BOXES[i % 6], states[i] = state_at(-2, 0);
-        settings.horizon = 4;
+        settings.horizon = 4, settings.macro_actions = trial % 2, settings.turns = trial % 4 == 1;
         scramble(&settings, offsetof(mission_settings, horizon));
         scramble(boxes, sizeof boxes);
         scramble(states, sizeof states);
@@ -133,6 +137,7 @@ static void test_nonsense_never_leaves_its_arrays(void)
         CHECK(m && mission_set_map(m, boxes, (int)(roll() % 70), &LANDMARK, 1));
         for (int step = 0; step < 2; step++) {
             CHECK(mission_set_belief(m, states, 1 + (int)(roll() % 70)));
+            mission_set_errand(m, roll() % 3 ? NULL : &boxes[step].x);
             mission_search(m, (int)(roll() % 10) - 2, 128, INFINITY);
             CHECK(mission_set_map(m, boxes, (int)(roll() % 70), (const mission_landmark *)boxes,
                                   (int)(roll() % 4)));

@@ -79,7 +79,7 @@ def test_a_belief_of_the_wrong_shape_is_refused(states):
 
 
 def test_too_large_a_map_is_refused():
-    with pytest.raises(ValueError, match="at most 2048 boxes"):
+    with pytest.raises(ValueError, match=f"at most {MAX_BOXES} boxes"):
         _search().set_map(np.ones((MAX_BOXES + 1, 5)), [])
 
 
