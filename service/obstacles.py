@@ -1,29 +1,27 @@
 """The scenario's boxes as arrays, for questions asked in plan view."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from service.geometry import Array
-from service.scenario import Scenario
+from service.box_set import BoxSet
+from service.geometry import Array, Vec2
+from service.scenario import Scenario, box_set
 
 
-@dataclass(frozen=True)
 class Obstacles:
-    low_m: Array
-    high_m: Array
-    top_m: Array
+    def __init__(self, boxes: BoxSet) -> None:
+        self._boxes, corners_m = boxes, boxes.corners_m
+        self.low_m, self.high_m, self.top_m = corners_m[:, 0, :2], corners_m[:, 1, :2], corners_m[:, 1, 2]
 
     @classmethod
     def of(cls, scenario: Scenario) -> Self:
-        corners = np.array([box.corners() for box in scenario.obstacles]).reshape(-1, 2, 3)
-        return cls(corners[:, 0, :2], corners[:, 1, :2], corners[:, 1, 2])
+        return cls(box_set(scenario.obstacles))
 
-    def within(self, point_m: ArrayLike, radius_m: float) -> Self:
-        near = self.distances_m(point_m) < radius_m
-        return type(self)(self.low_m[near], self.high_m[near], self.top_m[near])
+    def near(self, point_m: Vec2, reach_m: float) -> Self:
+        """Those within `reach_m` along both x and y."""
+        return type(self)(BoxSet(self._boxes.corners_m[self._boxes.near(point_m, reach_m)]))
 
     def offsets_m(self, points_m: ArrayLike) -> Array:
         """From each (x, y) to the nearest point of each box, shaped (..., boxes, 2); zero inside a box."""

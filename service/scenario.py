@@ -69,7 +69,7 @@ class Obstacle(Table, frozen=True, omit_defaults=True):
 
 def box_set(obstacles: Sequence[Obstacle], grown_m: float = 0.0) -> BoxSet:
     """The `corners` of them all."""
-    rows = np.array([box.center + box.size for box in obstacles], dtype=np.float64).reshape(-1, 5)
+    rows = np.fromiter((each for box in obstacles for each in (*box.center, *box.size)), float).reshape(-1, 5)
     centres_m, halves_m = rows[:, :2], rows[:, 2:4] / 2 + grown_m
     floor_m, tops_m = np.zeros(len(rows)), rows[:, 4] + grown_m
     return BoxSet(np.column_stack((centres_m - halves_m, floor_m, centres_m + halves_m, tops_m)))

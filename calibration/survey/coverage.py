@@ -13,9 +13,10 @@ from service.geometry import Array, rotation_matrix
 from service.perception.boxes import Boxes
 from service.perception.camera import Image
 from service.perception.optics import Optics
-from service.scenario import Landmark
+from service.scenario import Landmark, box_set
 
-_CELLS = 70  # along the region's longer side
+_CELLS = (70, 200)  # along the region's longer side
+_CELL_M = 0.5  # where those allow
 _LEAST_WIDTH_PX = 18.0  # as the planner assumes
 _MOST_OBLIQUE_DEG = 65.0
 _TURNS = 12
@@ -39,23 +40,28 @@ class Coverage:
 def coverage_of(setup: Setup) -> Coverage:
     scenario = setup.scenario
     low, sides = np.array(scenario.region.min[:2]), np.subtract(scenario.region.max, scenario.region.min)[:2]
-    counts = np.ceil(sides / sides.max() * _CELLS).astype(int)
+    counts = np.ceil(sides / sides.max() * np.clip(sides.max() / _CELL_M, *_CELLS)).astype(int)
     flat = low + (np.indices(counts).reshape(2, -1).T + 0.5) * sides / counts
     cells_m = np.column_stack((flat, np.full(len(flat), scenario.takeoff_height_m)))
-    free = np.ones(len(cells_m), bool)
-    for box in scenario.obstacles:
-        box_low, box_high = box.corners(setup.clearance_m)
-        free &= ~((cells_m > box_low) & (cells_m < box_high)).all(axis=1)
-    boxes, seen = Boxes.of(scenario.obstacles), np.zeros((len(scenario.tags), _TURNS, len(cells_m)), bool)
+    free, grown_m = np.ones(counts, bool), box_set(scenario.obstacles, setup.clearance_m).corners_m
+    spans = np.ceil((grown_m[:, :, :2] - low) * counts / sides - 0.5).clip(0).astype(int)
+    for (x0, y0), (x1, y1) in spans[grown_m[:, 1, 2] > scenario.takeoff_height_m].tolist():
+        free[x0:x1, y0:y1] = False
+    boxes, ahead, turning = Boxes.of(scenario.obstacles), np.zeros(len(flat), int), np.zeros(len(flat), bool)
     yaws_rad = math.radians(scenario.start.yaw_deg) + np.arange(_TURNS) * math.tau / _TURNS
-    for camera in (setup.front_camera, setup.down_camera):
-        optics, mounted = Optics(camera), camera.mount.body_from_camera()
-        for tag, sights in zip(scenario.tags, seen, strict=True):
+    cameras = [
+        (Optics(each), each.mount.body_from_camera()) for each in (setup.front_camera, setup.down_camera)
+    ]
+    for tag in scenario.tags:
+        sights = np.zeros((_TURNS, len(flat)), bool)
+        for optics, mounted in cameras:
             near = np.flatnonzero(_readable(tag, cells_m, boxes, optics.focal_px))
             for yaw_rad, sight in zip(yaws_rad if near.size else (), sights, strict=False):
                 directions = (tag.position - cells_m[near]) @ rotation_matrix(0, 0, yaw_rad) @ mounted
                 sight[near] |= _in_frame(directions, tag.size_m, optics)
-    return Coverage(cells_m, sides / counts / 2, seen[:, 0].sum(axis=0), seen.sum(axis=(0, 1)) > 0, free)
+        ahead += sights[0]
+        turning |= sights.any(axis=0)
+    return Coverage(cells_m, sides / counts / 2, ahead, turning, free.ravel())
 
 
 def _readable(tag: Landmark, cells_m: Array, boxes: Boxes, focal_px: float) -> NDArray[np.bool_]:

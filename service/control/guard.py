@@ -83,24 +83,27 @@ class Guard:
         )
         coast_m = self._stopping_m(math.hypot(*estimate.velocity_mps[:2]))
         reach_m = max(coast_m, self._stopping_m(self._settings.max_speed_mps))
-        offsets = self._obstacles.offsets_m((x, y))
+        nearby = self._obstacles.near((x, y), keep_m + reach_m)
+        offsets = nearby.offsets_m((x, y))
         distances = np.hypot(offsets[:, 0], offsets[:, 1])
         for index in np.flatnonzero(distances < keep_m + reach_m).tolist():
-            distance_m, top_m = float(distances[index]), float(self._obstacles.top_m[index])
+            distance_m, top_m = float(distances[index]), float(nearby.top_m[index])
             over_m = top_m + self._clearance_m + self._settings.sigmas * estimate.position_sigma_m[2]
             below = z >= over_m - _SAG_M
             if (below and distance_m < beneath_m + coast_m) or (z > top_m and distance_m < self._clearance_m):
                 floor_m = max(floor_m, over_m)
             if not below:
-                walls.append(_Wall(self._toward(index, offsets[index].tolist(), (x, y)), distance_m - keep_m))
+                walls.append(
+                    _Wall(self._toward(nearby, index, offsets[index].tolist(), (x, y)), distance_m - keep_m)
+                )
         return walls, floor_m
 
-    def _toward(self, index: int, offset_m: list[float], position_m: Vec2) -> Vec2:
+    def _toward(self, boxes: Obstacles, index: int, offset_m: list[float], position_m: Vec2) -> Vec2:
         distance_m = math.hypot(*offset_m)
         if distance_m > 0:
             return offset_m[0] / distance_m, offset_m[1] / distance_m
         # Within the box's outline, the way out is through its nearest side.
-        depths = (*(position_m - self._obstacles.low_m[index]), *(self._obstacles.high_m[index] - position_m))
+        depths = (*(position_m - boxes.low_m[index]), *(boxes.high_m[index] - position_m))
         return ((1.0, 0.0), (0.0, 1.0), (-1.0, 0.0), (0.0, -1.0))[int(np.argmin(depths))]
 
     def _limit(self, velocity_mps: Vec2, walls: list[_Wall]) -> Vec2:

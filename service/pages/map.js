@@ -2,6 +2,7 @@
 
 const MAP_MARGIN_M = 0.8;
 const MAP_TALLEST_PX = 480;
+const MAP_LABELS_PX_PER_M = 8; // on a smaller scale the landmarks' ids would cover the plan
 const MAP_KEY = [["vehicle, with 3σ", "vehicle"], ["target", "target"], ["belief", "belief"], ["landmark", "landmark"]];
 
 // `scene` has the scenario, and may have: path and sightings (lists of x, y), estimate, and belief.
@@ -50,7 +51,8 @@ function drawRoom({ context, at, scale }, { region: { min, max }, obstacles, tag
     stroke(context, [at([min[0], y]), at([max[0], y])], "#e2e4e8", 1);
     label(context, y, at([min[0] - 5 / scale, y]), "#667080", "right");
   }
-  for (const { center: [x, y], size } of obstacles) {
+  drawMappedCells({ context, at }, obstacles.filter((box) => box.from_map), min, max);
+  for (const { center: [x, y], size } of obstacles.filter((box) => !box.from_map)) {
     context.fillStyle = "#c4cad4";
     context.fillRect(...at([x - size[0] / 2, y + size[1] / 2]), size[0] * scale, size[1] * scale);
     if (size[0] * scale > 44 && size[1] * scale > 14) label(context, fixed(size[2], 1, " m"), at([x, y]), "#242c38");
@@ -59,9 +61,21 @@ function drawRoom({ context, at, scale }, { region: { min, max }, obstacles, tag
     const [[x, y], facing] = [at(tag.position), (tag.facing_deg * Math.PI) / 180];
     stroke(context, [[x, y], [x + 9 * Math.cos(facing), y - 9 * Math.sin(facing)]], COLOURS.landmark, 2);
     disc(context, [x, y], 4, COLOURS.landmark);
-    label(context, tag.id, [x, y - 11], COLOURS.landmark);
+    if (scale > MAP_LABELS_PX_PER_M) label(context, tag.id, [x, y - 11], COLOURS.landmark);
   }
   label(context, "H", at(start.position), "#667080");
+}
+
+// On whole pixels, or the seams between thousands of thin boxes would show. The axes' numbers stay clear.
+function drawMappedCells({ context, at }, boxes, min, max) {
+  const [[left, top], [right, bottom]] = [at([min[0], max[1]]), at([max[0], min[1]])];
+  context.fillStyle = "#c4cad4";
+  for (const { center: [x, y], size } of boxes) {
+    const [[x0, y0], [x1, y1]] = [at([x - size[0] / 2, y + size[1] / 2]), at([x + size[0] / 2, y - size[1] / 2])];
+    if (x1 < left || x0 > right || y1 < top || y0 > bottom) continue;
+    const [fromX, fromY] = [Math.floor(Math.max(x0, left)), Math.floor(Math.max(y0, top))];
+    context.fillRect(fromX, fromY, Math.ceil(Math.min(x1, right)) - fromX, Math.ceil(Math.min(y1, bottom)) - fromY);
+  }
 }
 
 function drawBelief({ context, at, scale }, belief) {

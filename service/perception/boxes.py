@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from service.box_set import BoxSet
 from service.geometry import Array
-from service.scenario import Obstacle
+from service.scenario import Obstacle, box_set
 
 Mask = NDArray[np.bool_]
 
 
 class Boxes:
-    def __init__(self, corners_m: Array) -> None:
-        self._corners_m = corners_m
+    def __init__(self, boxes: BoxSet) -> None:
+        self._boxes, corners_m = boxes, boxes.corners_m
         self._low_m, self._high_m = corners_m[:, 0], corners_m[:, 1]
         self.tops_m = self._high_m[:, 2]
 
     @classmethod
     def of(cls, obstacles: Sequence[Obstacle]) -> "Boxes":
-        return cls(np.array([obstacle.corners() for obstacle in obstacles]).reshape(-1, 2, 3))
+        return cls(box_set(obstacles))
 
     def near(self, point_m: Array, reach_m: float) -> "Boxes":
         """Those within `reach_m` along both x and y."""
-        gaps_m = np.maximum(self._low_m - point_m, point_m - self._high_m)[:, :2]
-        return Boxes(self._corners_m[gaps_m.max(axis=1) < reach_m])
+        return Boxes(BoxSet(self._boxes.corners_m[self._boxes.near(point_m, reach_m)]))
 
     def block(self, origin_m: Array, offsets_m: Array, margin_m: float) -> Mask:
         """For each offset, whether the way to it touches a box whose sides are moved out by `margin_m`."""

@@ -168,8 +168,11 @@ class Flow:
         if boxes.tops_m.size:
             to_floor_m = np.column_stack((slopes, np.full(len(slopes), -1.0))) * origin_m[2]
             on_floor = ~boxes.block(origin_m, to_floor_m, BOX_MARGIN_M)
-            heights_m = np.append(heights_m, boxes.tops_m)
-            possible = np.column_stack((on_floor, boxes.top_hits(origin_m, slopes, margin_m)))
+            on_top = boxes.top_hits(origin_m, slopes, margin_m)
+            tops_m = list(dict.fromkeys(boxes.tops_m.tolist()))  # a map's many boxes share one height
+            heights_m = np.append(heights_m, tops_m)
+            levels = (on_top[:, boxes.tops_m == top_m].any(axis=1) for top_m in tops_m)
+            possible = np.column_stack((on_floor, *levels))
         if history.surface_m > MIN_DEPTH_M and np.abs(heights_m - history.surface_m).min() > BOX_MARGIN_M:
             heights_m = np.append(heights_m, history.surface_m)
             possible = np.column_stack((possible, np.ones(len(slopes), dtype=bool)))

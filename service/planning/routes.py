@@ -5,17 +5,18 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
+from numpy.typing import NDArray
 
-from service.geometry import Array, Vec2, Vec3
+from service.geometry import Array, Vec2, Vec3, clamp
 from service.obstacles import Obstacles
 from service.scenario import Scenario
 
-_CELL_M = 0.1
-_MAX_CELLS = 250_000  # larger regions get larger cells
+_CELL_M = (0.1, 0.2)  # any coarser, and doorways that the guard allows would close
+_USUAL_CELLS = 250_000
+_MAX_CELLS = 1_000_000  # enough for the largest region with a map
+_FRONT_DEPTH = 16  # about eight cells
 _COMFORT_M = 0.5  # beyond the clearance; routes pay to come nearer than this
-_BLOCKED_COST = 1000.0  # finite, so that a vehicle which has strayed too near still has a way out
+_BLOCKED_COST = 1e5  # finite, so that a vehicle which has strayed too near still has a way out
 _OVERFLIGHT_COST = 3.0
 _LANDING_ROOM_M = 0.25  # beyond the clearance, for drift in the blind last part of a descent
 _TARGET_ROOM_M = 0.6
@@ -39,7 +40,8 @@ class Routes:
         self._obstacles = Obstacles.of(scenario)
         self._origin_m = np.array(scenario.region.min[:2])
         extent_m = np.array(scenario.region.max[:2]) - self._origin_m
-        self._cell_m = max(_CELL_M, math.sqrt(extent_m.prod() / _MAX_CELLS))
+        usual_m = clamp(math.sqrt(extent_m.prod() / _USUAL_CELLS), *_CELL_M)
+        self._cell_m = max(usual_m, math.sqrt(extent_m.prod() / _MAX_CELLS))
         self._shape = (int(extent_m[0] / self._cell_m) + 1, int(extent_m[1] / self._cell_m) + 1)
         self._least_height_m = self._rasterise(
             clearance_m + _LANDING_ROOM_M, clearance_m + _LANDING_ROOM_M / 2
@@ -55,7 +57,7 @@ class Routes:
         spots, room_m = here + _RINGS_M, max(_LANDING_ROOM_M, doubt_m + _LANDING_ROOM_M / 2)
         edge_m = np.minimum(spots - self._region.min[:2], self._region.max[:2] - spots).min(axis=1)
         shortfall_m = np.maximum(_LANDING_ROOM_M - edge_m, 0)
-        nearby = self._obstacles.within(here, _RINGS_M.max() + self._clearance_m + room_m)
+        nearby = self._obstacles.near(position_m[:2], _RINGS_M.max() + self._clearance_m + room_m)
         distances_m = nearby.distances_m(spots)
         box_m = distances_m.min(axis=1, initial=math.inf)
         shortfall_m = np.maximum(shortfall_m, self._clearance_m + room_m - box_m)
@@ -73,7 +75,7 @@ class Routes:
     def way_home(self, position_m: Vec3) -> Array:
         """Rows of x, y and the least height that clears the rest of the way."""
         cells = [self._cell(position_m)]
-        while (following := self._next_cell[cells[-1]]) >= 0:
+        while (following := self._next_cell.item(cells[-1])) >= 0:
             cells.append(following)
         points_m = self._origin_m + self._cell_m * np.column_stack(np.unravel_index(cells, self._shape))
         points_m[-1] = self.home_m
@@ -94,25 +96,44 @@ class Routes:
             heights_m[x0:x1, y0:y1] = np.maximum(heights_m[x0:x1, y0:y1], top_m + above_m)
         return heights_m
 
-    def _flood(self, goal_m: Vec2) -> list[int]:
+    def _flood(self, goal_m: Vec2) -> NDArray[np.int32]:
         """For each cell, the next one on the cheapest way to the goal; negative at the goal."""
         open_floor = np.pad(self._least_height_m == 0, 1).astype(np.uint8)
         room_m = cv2.distanceTransform(open_floor, cv2.DIST_L2, 5)[1:-1, 1:-1] * self._cell_m
         cost = 1 + np.maximum(1 - room_m / _COMFORT_M, 0)
         cost += _OVERFLIGHT_COST * (self._least_height_m > 0) + _BLOCKED_COST * self._blocked
-        cells = np.arange(cost.size).reshape(self._shape)
-        neighbours = (
-            (cells[:-1], cells[1:], 1.0),
-            (cells[:, :-1], cells[:, 1:], 1.0),
-            (cells[:-1, :-1], cells[1:, 1:], math.sqrt(2)),
-            (cells[:-1, 1:], cells[1:, :-1], math.sqrt(2)),
-        )
-        a = np.concatenate([each.ravel() for each, _, _ in neighbours])
-        b = np.concatenate([each.ravel() for _, each, _ in neighbours])
-        lengths = np.concatenate([np.full(each.size, length) for each, _, length in neighbours])
-        graph = coo_array((lengths * (cost.flat[a] + cost.flat[b]), (a, b)), shape=(cost.size, cost.size))
-        _, previous = dijkstra(graph.tocsr(), False, [self._cell(goal_m)], True)
-        return list(previous[0].tolist())
+        return _next_cells(cost, self._cell(goal_m))
+
+
+def _next_cells(cost: Array, goal: int) -> NDArray[np.int32]:
+    """Spreads a front from the goal until no cell can be reached more cheaply.
+
+    SciPy's Dijkstra would need ten times the memory for its edges, and would hold the GIL from start to
+    end while a map is revised in flight.
+    """
+    costs = np.pad(cost, 1, constant_values=np.inf).ravel()
+    cells = np.pad(np.arange(cost.size, dtype=np.int32).reshape(cost.shape), 1).ravel()
+    wide = cost.shape[1] + 2
+    steps = np.array((1, -1, wide, -wide, wide + 1, wide - 1, 1 - wide, -1 - wide))
+    lengths = np.repeat((1.0, math.sqrt(2)), 4)
+    totals, following = np.full(costs.size, np.inf), np.full(costs.size, -1, np.int32)
+    front = np.array([goal + 2 * (goal // cost.shape[1]) + wide + 1])
+    totals[front] = 0
+    while front.size:
+        # The dearer part of the front waits, as it is likely to be reached more cheaply yet.
+        lowest = front[totals[front].argmin()]
+        due = totals[front] <= totals[lowest] + _FRONT_DEPTH * costs[lowest]
+        sources = front[due, None]
+        offers = totals[sources] + lengths * (costs[sources] + costs[sources + steps])
+        rows, ways = np.nonzero(offers < totals[sources + steps] - 1e-9)
+        froms, offers = sources[rows, 0], offers[rows, ways]
+        reached = froms + steps[ways]
+        np.minimum.at(totals, reached, offers)
+        best = offers == totals[reached]
+        following[reached[best]] = cells[froms[best]]
+        front = np.sort(np.concatenate((front[~due], reached[best])))
+        front = front[np.diff(front, prepend=-1) > 0]
+    return following.reshape(-1, wide)[1:-1, 1:-1].ravel()
 
 
 def _distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from service.control.motion import BLIND_BELOW_M, Motion, approach
-from service.geometry import clamp, segment_hits_box, wrap_rad
+from service.geometry import clamp, wrap_rad
 from service.perception.estimate import Estimate
-from service.scenario import Scenario
+from service.scenario import Scenario, box_set
 
 _LIFT_MPS = 0.5
 _SKY_M = 1000.0  # a height that keeps the altitude loop at its climb limit
@@ -59,7 +59,7 @@ class Takeoff:
 def heading_for_fix(scenario: Scenario, range_m: float) -> float | None:
     """The least turn that puts the best landmark well into view from the start; None if none can be seen."""
     start, yaw_rad = scenario.start.position, math.radians(scenario.start.yaw_deg)
-    options = []
+    boxes, options = box_set(scenario.obstacles), []
     for tag in scenario.tags:
         normal, offset_m = tag.arena_from_tag()[:, 0], np.subtract(tag.position, start)
         (x, y, z), distance_m = offset_m.tolist(), math.dist(tag.position, start)
@@ -67,7 +67,7 @@ def heading_for_fix(scenario: Scenario, range_m: float) -> float | None:
         if not (
             distance_m <= range_m
             and -offset_m @ normal >= distance_m * math.cos(_MOST_OBLIQUE_RAD)
-            and not any(segment_hits_box(start, face, *box.corners()) for box in scenario.obstacles)
+            and boxes.first_hit(start, face) is None
         ):
             continue
         bearing_rad, elevation_rad = math.atan2(y, x), math.atan2(z, math.hypot(x, y))

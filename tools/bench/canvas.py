@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from service.geometry import Array
 from tools.bench.scenery import Faces
@@ -14,6 +15,8 @@ from tools.bench.texture import Texture
 NEAR_M = 0.01
 _BAND_DEPTH_RATIO = 2.0  # a receding face is drawn in bands, each with texels that suit its far side
 _SUBPIXEL_BITS = 4
+_FIRST_BATCH = 32  # of faces; after each batch, twice the last, those that it hides are dropped
+_TILE_PX = 4
 
 Polygon = list[list[float]]  # corners as (x, y, w)
 Window = tuple[int, int, int, int]  # left, top, right, bottom; the last two are outside it
@@ -46,21 +49,59 @@ class Canvas:
         outside = self._limit_rows[:, :3] @ corners.T < -self._limit_rows[:, 3:]
         outside = outside.reshape(len(self._limits), -1, 4)
         shown = np.flatnonzero((heights_m > NEAR_M) & ~outside.all(axis=2).any(axis=0))
-        if not len(shown):
-            return
         corners = corners.reshape(-1, 4, 3)
+        # The room goes first; then near before far, so that hidden faces are dropped early.
+        depths = np.where(faces.is_room[shown], -np.inf, corners[shown, :, 2].min(axis=1))
+        waiting, count = shown[np.argsort(depths, kind="stable")], _FIRST_BATCH
+        while len(waiting):
+            shown, waiting, count = waiting[:count], waiting[count:], 2 * count
+            self._draw_batch(faces, shown, canvas_from_parent, corners, outside, heights_m)
+            if len(waiting) > _FIRST_BATCH:
+                waiting = waiting[~self._hidden(corners[waiting]) | faces.is_lifted[waiting]]
+
+    def _hidden(self, corners: Array) -> NDArray[np.bool_]:
+        """Whether what has been drawn is nearer than each face, all over the rectangle round it."""
+        depths = corners[..., 2].min(axis=1)
+        pixels = corners[..., :2] / np.maximum(corners[..., 2:], NEAR_M)
+        last_px = np.array(self.image.shape[::-1]) - 1
+        first, last = (
+            (edge.clip(0, last_px) // _TILE_PX).astype(int).T
+            for edge in (pixels.min(axis=1) - 1, pixels.max(axis=1) + 1)
+        )
+        # Entry [i, j] has the least nearness in the 2^i by 2^j tiles from each; four cover any rectangle.
+        tiles = cv2.erode(self._nearness, np.ones((_TILE_PX, _TILE_PX), np.uint8), anchor=(0, 0))
+        tiles = tiles[::_TILE_PX, ::_TILE_PX]
+        across, down = levels = np.log2(last - first + 1).astype(int)
+        least = np.empty((across.max() + 1, down.max() + 1, *tiles.shape), np.float32)
+        least[0] = tiles
+        for j in range(1, least.shape[1]):
+            least[0, j], half = least[0, j - 1], 1 << (j - 1)
+            np.minimum(least[0, j, :-half], least[0, j - 1, half:], out=least[0, j, :-half])
+        for i in range(1, least.shape[0]):
+            least[i], half = least[i - 1], 1 << (i - 1)
+            np.minimum(least[i, ..., :-half], least[i - 1, ..., half:], out=least[i, ..., :-half])
+        xs, ys = zip(first, last + 1 - (1 << levels), strict=True)
+        cover = np.min([least[across, down, y, x] for x in xs for y in ys], axis=0)
+        return np.asarray((depths > NEAR_M) & (cover * depths > 1.0001))
+
+    def _draw_batch(
+        self,
+        faces: Faces,
+        shown: NDArray[np.intp],
+        canvas_from_parent: Array,
+        corners: Array,
+        outside: NDArray[np.bool_],
+        heights_m: Array,
+    ) -> None:
         face_from_canvas = np.linalg.inv(canvas_from_parent @ faces.parent_from_face[shown])
         rows = zip(
             shown.tolist(),
             corners[shown].tolist(),
-            outside[:, shown].any(axis=2).T.tolist(),
+            np.asarray(outside[:, shown].any(axis=2)).T.tolist(),
             face_from_canvas.reshape(-1, 9).tolist(),
             strict=True,
         )
-        # The room goes first; then near before far, so that hidden faces are dropped early.
-        for index, polygon, crossed, homography in sorted(
-            rows, key=lambda row: -math.inf if faces.lifts_m[row[0]] is None else min(c[2] for c in row[1])
-        ):
+        for index, polygon, crossed, homography in rows:
             for limit, crosses in zip(self._limits, crossed, strict=True):
                 if crosses:
                     polygon = _clip(polygon, *limit)

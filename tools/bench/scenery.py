@@ -33,6 +33,8 @@ class Faces:
     def __init__(self, faces: Sequence[Face]) -> None:
         self.textures = [face.texture for face in faces]
         self.lifts_m = [face.lift_m for face in faces]
+        self.is_room = np.array([lift_m is None for lift_m in self.lifts_m])
+        self.is_lifted = np.array([lift_m != 0 for lift_m in self.lifts_m])
         corner, across, down = np.array([(f.corner_m, f.across_m, f.down_m) for f in faces]).swapaxes(0, 1)
         corners = np.stack((corner, corner + across, corner + across + down, corner + down), axis=1)
         self.corners_m = np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=1.0)

@@ -9,6 +9,7 @@ import msgspec
 from service.errors import BadInputError
 from service.orders import MapEdit, Order
 from service.scenario import Scenario, check_scenario
+from service.toml_file import MAX_FILE_MIB
 from tools.cli.operate import reach, socket_option
 from tools.cli.output import json_option, print_result
 
@@ -24,16 +25,21 @@ def map() -> None:
 @socket_option
 @json_option
 @click.option("--toml", "as_toml", is_flag=True, help="Print it as a scenario file, to keep the changes.")
-def show(socket: Path, as_json: bool, as_toml: bool) -> None:
+@click.option("--all", "every_box", is_flag=True, help="List the boxes of an occupancy map too.")
+def show(socket: Path, as_json: bool, as_toml: bool, every_box: bool) -> None:
     """List the obstacles and landmarks."""
     scenario = _ask(socket, None)
     if as_toml:
-        click.echo(msgspec.toml.encode(_without_nulls(scenario)), nl=False)
-        check_scenario(
-            msgspec.convert(scenario, Scenario), "this file is whole, but will not load until mended"
-        )
+        click.echo(text := msgspec.toml.encode(_without_nulls(scenario)), nl=False)
+        source = "this file is whole, but will not load until mended"
+        check_scenario(msgspec.convert(scenario, Scenario), source)
+        if len(text) > MAX_FILE_MIB * 2**20:
+            raise BadInputError(
+                f"{source}: it is larger than {MAX_FILE_MIB} MiB; "
+                "put the [map] table in place of the obstacles with from_map = true"
+            )
     else:
-        _print(scenario, as_json)
+        _print(scenario, as_json, every_box)
 
 
 @map.command()
@@ -84,17 +90,21 @@ def _ask(socket: Path, edit: MapEdit | None) -> dict[str, Any]:
     return reply.map
 
 
-def _without_nulls(table: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in table.items() if value is not None}
-    return {key: _without_nulls(value) if isinstance(value, dict) else value for key, value in kept.items()}
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
-def _print(scenario: dict[str, Any], as_json: bool) -> None:
+def _print(scenario: dict[str, Any], as_json: bool, every_box: bool = False) -> None:
     if as_json:
         print_result({key: scenario[key] for key in ("obstacles", "tags")}, as_json)
         return
     for index, box in enumerate(scenario["obstacles"]):
-        click.echo(f"obstacle {index}: center {box['center']}, size {box['size']}")
+        if every_box or not box.get("from_map"):
+            click.echo(f"obstacle {index}: center {box['center']}, size {box['size']}")
+    if not every_box and (mapped := sum("from_map" in box for box in scenario["obstacles"])):
+        click.echo(f"{mapped} obstacles from the occupancy map; `tiercel map show --all` lists them")
     for tag in scenario["tags"]:
         turns = "".join(
             f", {name} {tag[f'{name}_deg']:g} deg" for name in ("tilt", "roll") if tag[f"{name}_deg"]

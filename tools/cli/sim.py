@@ -5,7 +5,7 @@ from typing import get_args
 import click
 
 from service.errors import BadInputError
-from service.planning import Assumption, load_scenario
+from service.planning import Assumption, Tuning, load_scenario
 from service.planning.planner import MAX_BUDGET_S, MAX_EPISODES
 from service.toml_file import refuse
 from tools.batch import run_batch
@@ -54,6 +54,7 @@ DEFAULT_BUDGET_S = 0.02
     metavar="CHANCE",
     help="Of a false sighting, on each step.",
 )
+@click.option("--no-macro-actions", is_flag=True, help="Plan in single steps only, for comparison.")
 @json_option
 def sim(
     scenario: str,
@@ -64,6 +65,7 @@ def sim(
     assume: Assumption,
     missed: float,
     false_chance: float,
+    no_macro_actions: bool,
     as_json: bool,
 ) -> None:
     """Run the planner alone on the mission model. SCENARIO is a TOML file or a shipped name."""
@@ -82,5 +84,9 @@ def sim(
             scenario, "target.motion", None, '"loop" or "escape" for the simulated target to move by'
         )
     budget_s, detector = None if episodes else budget_s or DEFAULT_BUDGET_S, Detector(missed, false_chance)
-    trials = [Trial(loaded, assume, budget_s, episodes, detector, seed=seed + run) for run in range(runs)]
+    tuning = Tuning(macro_actions=not no_macro_actions)
+    trials = [
+        Trial(loaded, assume, budget_s, episodes, detector, seed=seed + run, tuning=tuning)
+        for run in range(runs)
+    ]
     print_result(summarise(run_batch("Flying", fly, trials, Run)), as_json)

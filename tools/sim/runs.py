@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from service.planning import Action, Assumption, Observation, Planner, Sensing
+from service.planning import Action, Assumption, Observation, Planner, Sensing, Tuning
 from service.scenario import Scenario
 from tools.sim.world import DISCOUNT, Detector, World
 
@@ -28,6 +28,7 @@ class Trial:
     told: Scenario | None = None  # what the planner is given, if that is not the truth
     threads: int = 1
     seed: int = 1
+    tuning: Tuning = field(default_factory=Tuning)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ def planner_for(trial: Trial) -> Planner:
         detection_probability=1 - trial.detector.miss_chance,
         false_detection_probability=trial.detector.false_chance,
     )
-    return Planner(trial.told or trial.scenario, trial.seed, trial.threads, trial.assume, sensing)
+    return Planner(
+        trial.told or trial.scenario, trial.seed, trial.threads, trial.assume, sensing, tuning=trial.tuning
+    )
 
 
 def fly(trial: Trial, pilot_for: Callable[[Trial], Pilot] = planner_for) -> Run:
