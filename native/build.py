@@ -7,11 +7,11 @@ from cffi import FFI
 FOLDER = Path("native")  # setuptools wants paths relative to the project
 
 builder = FFI()
-for part in ("mission", "puma", "benchmarks"):
+for part in ("mission", "puma", "watch", "benchmarks"):
     builder.cdef((Path(__file__).parent / part / "api.h").read_text())
 builder.set_source(
     "native._kernels",
-    '#include "benchmarks/benchmarks.h"',
+    '#include "benchmarks/benchmarks.h"\n#include "watch/watch.h"',
     sources=sorted(map(str, FOLDER.rglob("*.c"))),
     depends=sorted(map(str, FOLDER.rglob("*.h"))),
     include_dirs=[str(FOLDER)],

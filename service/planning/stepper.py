@@ -1,26 +1,34 @@
 """The planner's side of the one-second step: takes what was observed, answers with the next action."""
 
+import math
 import os
+import time
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from service.geometry import Array
+from service.geometry import Array, Vec2, clamp
 from service.perception.camera import Camera
 from service.perception.estimate import Sighting
 from service.perception.optics import Optics
 from service.planning import Action, BeliefSummary, Observation, Planner, SearchSummary, Sensing, StepResponse
 from service.scenario import Scenario
 from service.toml_file import Table
+from service.watch.duty import Duty
 from service.watch.values import WatchSummary
+from service.watch.watcher import UNLIMITED_REFINEMENTS
 
 _TRACKING_ERROR_M = 0.1  # plans keep this much further off than the guard, so the two seldom disagree
 _BUSY_CORES = 3  # control and the two cameras
 _MOST_SPARE_CORES = 4
 _SMALLEST_TAG_PX = 18.0
 _TAG_REACH = 0.75  # from a tag's centre to the outside of its white margin, at a typical angle, in sizes
+_WATCHED_TAG_PX = 30.0  # the watch flies no higher than keeps every target's tag this wide
+_WATCH_HEADROOM_M = 0.2
+_WATCH_SHARE = 0.3  # of a decision's time
+_EPISODES_PER_REFINEMENT = 40  # of the watch's search, when a decision is counted in episodes
 
 
 class PlannerSettings(Table, frozen=True):
@@ -67,6 +75,12 @@ class Decision:
 
 
 class Stepper:
+    """With several targets the watch says where to go, and the planner flies there.
+
+    The planner is then told of no sighting, so its belief is that of a target which has not been found.
+    That is what it searches with while the watch has lost one.
+    """
+
     def __init__(
         self, settings: PlannerSettings, scenario: Scenario, down: Camera, front: Camera, clearance_m: float
     ) -> None:
@@ -76,14 +90,27 @@ class Stepper:
             detection_probability=settings.detection_probability,
             false_detection_probability=settings.false_detection_probability,
         )
+        readable_m = down.lens.fx * min(each.size_m for each in scenario.targets) / _WATCHED_TAG_PX
+        low_m, high_m = scenario.region.min[2], scenario.region.max[2]
+        self._watch_height_m = clamp(readable_m, low_m, high_m - _WATCH_HEADROOM_M)
         self._reset()
 
     def _reset(self) -> None:
+        settings, self._duty = self._settings, None
+        if self._scenario.other_targets:
+            self._duty = Duty(
+                self._scenario,
+                settings.assume == "known",
+                self._sensing,
+                settings.response,
+                self._watch_height_m,
+                settings.seed,
+            )
         self._planner = Planner(
             self._scenario,
             seed=self._settings.seed,
             threads=self._settings.threads or spare_cores(),
-            assume=self._settings.assume,
+            assume="unknown" if self._duty else self._settings.assume,
             sensing=self._sensing,
             response=self._settings.response,
             clearance_m=self._clearance_m + _TRACKING_ERROR_M,
@@ -98,9 +125,14 @@ class Stepper:
             return False
         if isinstance(report, MapChange):
             self._planner.revise(report.scenario)
+            if self._duty:
+                self._duty.revise(report.scenario)
             self._scenario = report.scenario
             return False
         seen = report.observation
+        if self._duty:
+            self._duty.observe(seen, report.sightings, report.time_s, stepped=report.flown is not None)
+            seen = replace(seen, target_offset=None, target_age_s=0.0)
         if report.flown is None:
             assert seen.position_sigma_m is not None
             self._planner.relocate(seen.position, seen.position_sigma_m)
@@ -111,11 +143,34 @@ class Stepper:
 
     def decide(self, budget_s: float | None = None, episodes: int | None = None) -> Decision:
         assert self._report is not None
+        watch = None
+        if self._duty:
+            began_s = time.monotonic()
+            watch = self._duty.decide(
+                UNLIMITED_REFINEMENTS if episodes is None else episodes // _EPISODES_PER_REFINEMENT,
+                math.inf if budget_s is None else _WATCH_SHARE * budget_s,
+            )
+            self._planner.head_for(watch.place_m)
+            if budget_s is not None:
+                budget_s = max(budget_s - (time.monotonic() - began_s), 0.0)
         action = self._planner.plan(budget_s=budget_s, episodes=episodes)
-        return Decision(self._report.time_s, action, self._planner.belief(), self._planner.search_summary())
+        belief = _with_modes(self._planner.belief(), watch) if watch else self._planner.belief()
+        return Decision(self._report.time_s, action, belief, self._planner.search_summary(), watch)
 
     def ponder(self, decision: Decision, budget_s: float | None = None, episodes: int | None = None) -> None:
         self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
+
+
+def _with_modes(belief: BeliefSummary, watch: WatchSummary) -> BeliefSummary:
+    """Shares the likely places out among the targets. A lost one has the planner's own."""
+    stride, places_m = len(watch.targets), list[Vec2]()
+    for index, target in enumerate(watch.targets):
+        searched_m = belief.target_particles_m[index::stride]
+        places_m += target.likely_places_m(len(searched_m)) if target.modes else searched_m
+    (x, y), (sigma_x, sigma_y) = np.mean(places_m, axis=0).tolist(), np.std(places_m, axis=0).tolist()
+    return replace(
+        belief, target_mean_m=(x, y), target_sigma_m=(sigma_x, sigma_y), target_particles_m=tuple(places_m)
+    )
 
 
 def spare_cores() -> int:
@@ -127,7 +182,7 @@ def sensing_of(scenario: Scenario, down: Camera, front: Camera) -> Sensing:
     down_rays, front_rays = _edge_rays(down), _edge_rays(front)
     on_floor = down_rays[:, :2] / np.maximum(-down_rays[:, 2:], 0.5)
     on_wall = front_rays[:, 1:] / np.maximum(front_rays[:, :1], 0.5)
-    tag_reach = _TAG_REACH * scenario.target.size_m / scenario.region.max[2]
+    tag_reach = _TAG_REACH * max(each.size_m for each in scenario.targets) / scenario.region.max[2]
     ahead, aside = np.maximum(np.minimum(on_floor.max(0), -on_floor.min(0)) - tag_reach, 0.05).tolist()
     sideways, vertical = np.maximum(np.minimum(on_wall.max(0), -on_wall.min(0)), 0.05).tolist()
     tag_m = min((tag.size_m for tag in scenario.tags), default=scenario.target.size_m)

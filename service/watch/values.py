@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from service.geometry import Vec2, Vec3
 
 
@@ -20,6 +22,12 @@ class TargetBelief:
     mean_m: Vec2 | None
     spread_m: float | None  # the root of the trace of the mixture's covariance
     modes: tuple[ModeSummary, ...]
+
+    def likely_places_m(self, count: int) -> list[Vec2]:
+        """The modes' means, each as often as its weight deserves."""
+        totals = np.cumsum([mode.weight for mode in self.modes])
+        chosen = np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)
+        return [self.modes[index].position_m for index in chosen]
 
 
 @dataclass(frozen=True, slots=True)
