@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from native.watch_search import PARKED, ROAMS, Mode, WatchSearch
+from native.watch_search import ROAMS, Mode, WatchSearch
 from service.geometry import Array, Vec2
 from service.watch.roads import Roads
 from service.watch.values import ModeSummary, TargetBelief
@@ -69,7 +69,8 @@ class Watcher:
         self._first_roads = np.cumsum([0, *(len(each.roads.ends_m) for each in habits)]).tolist()
         self._search = WatchSearch(_settings(craft, foresight, len(habits)), *self._tables())
         self._credit = [1.0] * len(habits)
-        self._scattered = [False] * len(habits)  # over its roads, since it was last seen
+        self._failures = [0] * len(habits)  # of its belief, since it was last seen
+        self._widening_m2 = min(craft.view_m) ** 2
 
     def expect(self, target: int, places: Sequence[tuple[int, float]], sigma_m: float) -> None:
         """It is at one of `places`, each one of its roads and a distance along it."""
@@ -99,7 +100,7 @@ class Watcher:
         for target, glimpse in enumerate(glimpses):
             if glimpse:
                 self._search.hit(target, glimpse.position_m, glimpse.sigma_m, glimpse.age_s)
-                self._credit[target], self._scattered[target] = 1.0, False
+                self._credit[target], self._failures[target] = 1.0, 0
             elif not self.is_lost(target):
                 self._credit[target] *= self._search.miss(target)
                 self._doubt(target)
@@ -139,16 +140,23 @@ class Watcher:
         return self._search.aim()
 
     def _doubt(self, target: int) -> None:
-        """A belief that has failed falls back on all of the target's roads, and after that on nothing."""
+        """A belief that has failed is widened, then spread over all the roads, and at last given up."""
         habits, modes = self._habits[target], self.modes(target)
-        astray = all(m.road in (ROAMS, PARKED) for m in modes) and self.trace_m2(target) > _LOST_SPREAD_M**2
+        on_road = any(mode.road >= 0 for mode in modes)
+        astray = not on_road and self.trace_m2(target) > _LOST_SPREAD_M**2
         if modes and not astray and self._credit[target] > _SEARCHED_OUT:
             return
-        if habits.roads.ends_m and not (self._scattered[target] and habits.roaming_speed_mps):
+        failures = self._failures[target]
+        if on_road and not failures:
+            wider = [
+                replace(m, covariance=(m.covariance[0] + self._widening_m2, *m.covariance[1:])) for m in modes
+            ]
+            self._search.set_modes(target, wider)
+        elif habits.roads.ends_m and (failures < 2 or not habits.roaming_speed_mps):
             self.scatter(target)
         else:
             self._search.set_modes(target, [])
-        self._credit[target], self._scattered[target] = 1.0, True
+        self._credit[target], self._failures[target] = 1.0, failures + 1
 
     def _tables(self) -> tuple[list[dict[str, float]], list[tuple[float, ...]], list[int]]:
         habits: list[dict[str, float]] = []
