@@ -4,9 +4,11 @@
 
 static const float LEAST_WEIGHT = 0.01f, NEGLIGIBLE = 1e-4f;
 static const float LEAST_VARIANCE = 1e-4f;
-static const float DOUBT_PER_M2 = 1e-4f; /* the density of a sighting that no mode explains */
-static const float SWITCH_SHARE = 0.1f;  /* of a target off the roads, that takes up other habits */
-static const float ROAD_ODDS = 5; /* against each of the other habits, for one that is seen on a road */
+/* The density of a sighting that no mode explains, of a target that keeps to the roads and one that may not.
+ */
+static const float DOUBT_PER_M2 = 1e-4f, STRAYING_PER_M2 = 0.01f;
+static const float SWITCH_SHARE = 0.1f; /* of a target off the roads, that takes up other habits */
+static const float ROAD_ODDS = 5;       /* against each of the other habits, for one that is seen on a road */
 static const float SPLIT_SIGMAS = 0.7f;
 static const float ROOT_TAU = 2.5066283f;
 
@@ -251,16 +253,19 @@ static void hit_off_road(watch *w, watch_mode m, watch_point seen, float sigma, 
 /* Modes that owe nothing to the belief: in case it is wrong, or the target has changed its habits. */
 static void add_fresh(watch *w, const watch_habits *h, watch_point seen, float sigma, float age)
 {
-    float of_kind[KINDS] = {0}, odds[KINDS];
-    for (int i = 0; i < w->loose.count; i++)
-        of_kind[kind_of(&w->loose.at[i])] += w->loose.at[i].weight;
-    for (int kind = 0; kind < KINDS; kind++)
-        odds[kind] = DOUBT_PER_M2 + SWITCH_SHARE * ((kind == ROAMING ? 0 : of_kind[ROAMING]) +
-                                                    (kind == PARKED ? 0 : of_kind[PARKED]));
+    float of_kind[KINDS] = {0}, vx = 0, vy = 0;
+    for (const watch_mode *m = w->loose.at; m < w->loose.at + w->loose.count; m++) {
+        of_kind[kind_of(m)] += m->weight;
+        if (m->road == WATCH_ROAMS)
+            vx += m->weight * m->vx, vy += m->weight * m->vy;
+    }
+    float doubt = h->roaming_speed > 0 ? STRAYING_PER_M2 : DOUBT_PER_M2;
     float off = length_of(sigma, h->lateral_sigma), paces = squared(h->speed_sigma);
     for (int road = h->first_road; road < h->first_road + h->road_count; road++) {
         const lane *l = &w->lanes[road];
-        watch_mode m = {.weight = ROAD_ODDS * odds[ON_ROAD] * nearness(l, seen, off),
+        bool rejoins = vx * l->ux + vy * l->uy > of_kind[ROAMING] * h->speed / 2;
+        float odds = ROAD_ODDS * (doubt + (rejoins ? SWITCH_SHARE * of_kind[ROAMING] : 0));
+        watch_mode m = {.weight = odds * nearness(l, seen, off),
                         .road = road,
                         .came_from = l->ends.previous,
                         .arc = along_road(l, seen) + age * h->speed,
@@ -270,10 +275,10 @@ static void add_fresh(watch *w, const watch_habits *h, watch_point seen, float s
     }
     if (h->roaming_speed > 0 || w->loose.count == 0) {
         watch_mode m = {.x = seen.x, .y = seen.y, .came_from = WATCH_NO_ROAD, .covariance = {sigma * sigma}};
-        m.weight = odds[PARKED] / 2, m.road = WATCH_PARKED;
+        m.weight = (doubt + SWITCH_SHARE * of_kind[ROAMING]) / 2, m.road = WATCH_PARKED;
         add(w, m);
         paces = squared(h->roaming_speed) / 2;
-        m.weight = odds[ROAMING], m.road = WATCH_ROAMS;
+        m.weight = doubt + SWITCH_SHARE * of_kind[PARKED], m.road = WATCH_ROAMS;
         m.covariance[0] += age * age * paces, m.covariance[1] = age * paces, m.covariance[2] = paces;
         add(w, m);
     }

@@ -6,7 +6,6 @@ static const float LEAST_CHANCE = 0.01f, LEAST_OUTCOME = 0.03f;
 static const float DETOUR_SLOWING = 3; /* over what is too tall to cross, in place of the way round it */
 static const float TELLING_SPREAD =
     0.3f; /* of the view's reach: a mean that varies less is not worth drawing */
-enum { MOST_OUTCOMES = 8 };
 
 void watch_copy_outlook(const watch *w, outlook *to, const outlook *from)
 {
@@ -137,24 +136,33 @@ static bool is_telling(const watch *w, const component *c)
     return c->spread[0] > squared(TELLING_SPREAD * watch_view_reach(w));
 }
 
+/* Fewer where there are many modes, since each then takes long to value. A power of two. */
+static int outcome_limit(const watch *w, const outlook *forecast)
+{
+    int modes = 0;
+    for (int t = 0; t < w->targets; t++)
+        modes += forecast->targets[t].count;
+    return modes > 3 * WATCH_MAX_MODES ? 2 : modes > WATCH_MAX_MODES ? 4 : 8;
+}
+
 /* 0 if they cannot be listed, and have to be sampled. */
 static int listed_outcomes(const watch *w, const outlook *forecast)
 {
     float chances[WATCH_MAX_MODES + 1];
-    int count = 1;
-    for (int t = 0; t < w->targets && count <= MOST_OUTCOMES; t++) {
+    int count = 1, limit = outcome_limit(w, forecast);
+    for (int t = 0; t < w->targets && count <= limit; t++) {
         const mixture *belief = &forecast->targets[t];
         count *= chances_of(belief, chances);
         for (int i = 0; i < belief->count; i++)
             count *= !(chances[i] > 0 && is_telling(w, &belief->at[i]));
     }
-    return count <= MOST_OUTCOMES ? count : 0;
+    return count <= limit ? count : 0;
 }
 
 int watch_count_outcomes(const watch *w, const outlook *forecast)
 {
     int listed = listed_outcomes(w, forecast);
-    return listed ? listed : MOST_OUTCOMES;
+    return listed ? listed : outcome_limit(w, forecast);
 }
 
 static float uniform(uint32_t *seed)
@@ -215,6 +223,7 @@ static void keep_unseen(const mixture *belief, mixture *unseen)
 
 float watch_draw_outcome(const watch *w, const outlook *forecast, int index, uint32_t seed, outlook *drawn)
 {
+    int limit = outcome_limit(w, forecast);
     bool listed = listed_outcomes(w, forecast) > 0;
     float weight = 1, chances[WATCH_MAX_MODES + 1];
     drawn->vehicle = forecast->vehicle, drawn->step = forecast->step;
@@ -223,7 +232,7 @@ float watch_draw_outcome(const watch *w, const outlook *forecast, int index, uin
         int count = chances_of(belief, chances), chosen = 0;
         /* Samples are stratified, in another order for each target. */
         float left = listed ? (float)(index % count) + 0.5f
-                            : ((float)((index * (2 * t + 1) + t) % MOST_OUTCOMES) + 0.5f) / MOST_OUTCOMES;
+                            : ((float)((index * (2 * t + 1) + t) % limit) + 0.5f) / (float)limit;
         for (int i = 0; i <= belief->count && left > 0; i++)
             if (chances[i] > 0)
                 chosen = i, left -= listed ? 1 : chances[i];

@@ -63,6 +63,8 @@ struct watch {
     float height, importance[WATCH_MAX_TARGETS], prize[WATCH_MAX_TARGETS];
     loose_modes loose;
     puma *search;
+    double deadline_s;
+    bool has_flown; /* a macro-action, since the search began */
 };
 
 static inline float squared(float x) { return x * x; }

@@ -1,15 +1,15 @@
 /* The watch as a problem for PUMA. Macro-actions fly to a mode, fly to the junction ahead of one and wait for
  * it, or hover. Every line of play ends at the same horizon, so long and short ones compare fairly. */
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "../solver/abt.h"
 #include "forecast.h"
 
 enum { HOVER, TO_MODE, TO_JUNCTION, HEADING };
-enum { HEADINGS = 8, LONG_HOVER = 3, MODES_PROPOSED = 4, MAX_DEPTH = 6, LEAST_HALVED = 2 };
+enum { HEADINGS = 8, LONG_HOVER = 3, MODES_PROPOSED = 12, MAX_DEPTH = 6, LEAST_HALVED = 2 };
 static const float SETTLED = 0.1f;  /* a mode with this share unseen has been looked at */
 static const float STANDOFF = 0.6f; /* of the view's reach: near enough to see well */
-static const float LEAST_PROPOSED = 0.05f;
 static const float VALUE_SPREAD = 1;
 
 static int32_t goal_of(int kind, int target, int index) { return kind << 8 | target << 4 | index; }
@@ -98,6 +98,26 @@ static int propose_steps(puma_macro *macros)
     return 1 + HEADINGS;
 }
 
+/* A mode, and how soon to try flying to it. */
+typedef struct {
+    float promise;
+    int target, index;
+} candidate;
+
+static int most_promising_first(const void *one, const void *other)
+{
+    const candidate *a = one, *b = other;
+    if (a->promise != b->promise)
+        return a->promise < b->promise ? 1 : -1;
+    return goal_of(TO_MODE, a->target, a->index) - goal_of(TO_MODE, b->target, b->index);
+}
+
+static bool nears_junction(const watch *w, const watch_mode *m)
+{
+    return m->road >= 0 && w->lanes[m->road].ends.next_count > 1 &&
+           w->lanes[m->road].length - m->arc < m->speed * (float)w->settings.horizon / 2;
+}
+
 static int propose(void *model, const void *belief, uint32_t seed, puma_macro *macros)
 {
     const watch *w = model;
@@ -105,26 +125,26 @@ static int propose(void *model, const void *belief, uint32_t seed, puma_macro *m
     (void)seed;
     if (w->settings.single_steps)
         return propose_steps(macros);
-    int count = 0;
-    uint32_t taken[WATCH_MAX_TARGETS] = {0};
-    macros[count++] = (puma_macro){goal_of(HOVER, 0, 0), LONG_HOVER};
-    for (int rank = 0; rank < MODES_PROPOSED; rank++)
-        for (int t = 0; t < w->targets && count + 2 <= PUMA_MAX_MACROS; t++) {
-            const mixture *modes = &o->targets[t];
-            int best = -1;
-            for (int i = 0; i < modes->count; i++)
-                if (!(taken[t] >> i & 1) &&
-                    (best < 0 || modes->at[i].mode.weight > modes->at[best].mode.weight))
-                    best = i;
-            if (best < 0 || modes->at[best].mode.weight < LEAST_PROPOSED)
-                continue;
-            const watch_mode *m = &modes->at[best].mode;
-            taken[t] |= 1u << best;
-            macros[count++] = (puma_macro){goal_of(TO_MODE, t, best), PUMA_WHOLE};
-            if (m->road >= 0 && w->lanes[m->road].ends.next_count > 1 &&
-                w->lanes[m->road].length - m->arc < m->speed * (float)w->settings.horizon / 2)
-                macros[count++] = (puma_macro){goal_of(TO_JUNCTION, t, best), PUMA_WHOLE};
+    candidate modes[WATCH_MAX_TARGETS * WATCH_MAX_MODES];
+    int listed = 0, count = 0;
+    for (int t = 0; t < w->targets; t++) {
+        watch_point mean;
+        watch_open_mean(&o->targets[t], &mean);
+        for (int i = 0; i < o->targets[t].count; i++) {
+            const component *c = &o->targets[t].at[i];
+            float steps = steps_to_see(w, o->vehicle, &c->mode);
+            modes[listed++] = (candidate){worth_of(w, t, c, mean) / (1 + steps), t, i};
         }
+    }
+    qsort(modes, (size_t)listed, sizeof *modes, most_promising_first);
+    for (int rank = 0; rank < listed && rank < MODES_PROPOSED; rank++) {
+        int t = modes[rank].target, i = modes[rank].index;
+        macros[count++] = (puma_macro){goal_of(TO_MODE, t, i), PUMA_WHOLE};
+        if (rank == 0)
+            macros[count++] = (puma_macro){goal_of(HOVER, 0, 0), LONG_HOVER};
+        if (nears_junction(w, &o->targets[t].at[i].mode))
+            macros[count++] = (puma_macro){goal_of(TO_JUNCTION, t, i), PUMA_WHOLE};
+    }
     return count;
 }
 
@@ -150,10 +170,14 @@ static float cost_beyond(const watch *w, const outlook *o)
 
 static puma_flight fly(void *model, const void *belief, puma_macro macro, void *forecast)
 {
-    const watch *w = model;
+    watch *w = model;
     const outlook *from = belief;
     outlook *o = forecast;
     float discount = 1;
+    /* With many modes, one refinement can outlast the whole budget. */
+    if (w->has_flown && abt_clock_s() > w->deadline_s)
+        return (puma_flight){.steps = -1};
+    w->has_flown = true;
     watch_copy_outlook(w, o, from);
     float cost = follow(w, o, macro, &discount);
     if (o->step == w->settings.horizon)
@@ -218,13 +242,14 @@ void watch_begin(watch *w, watch_point vehicle, const float *importance, const f
     for (int t = 0; t < w->targets; t++)
         w->importance[t] = importance[t], w->prize[t] = prize[t];
     watch_copy_outlook(w, &w->root, &w->now);
-    w->root.vehicle = vehicle;
+    w->root.vehicle = vehicle, w->has_flown = false;
     puma_begin(w->search, &w->root, seed);
 }
 
 int64_t watch_refine(watch *w, int64_t refinements, double budget_s)
 {
-    return puma_refine(w->search, refinements, abt_clock_s() + budget_s);
+    w->deadline_s = abt_clock_s() + budget_s;
+    return puma_refine(w->search, refinements, w->deadline_s);
 }
 
 watch_point watch_aim(const watch *w)

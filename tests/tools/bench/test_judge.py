@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from service.orders import Status
 from service.scenario import load_scenario
@@ -69,3 +70,19 @@ def test_one_bad_moment_fails_the_run(via, failure):
 
 def test_a_hard_touchdown_is_not_a_landing():
     assert not judge_flight(TEN_RIGHT, touchdown_mps=math.nextafter(1.0, 2)).landed
+
+
+@pytest.mark.parametrize(("second_m", "failure"), [((-0.5, 0.0), None), ((0.5, 0.0), "10 and 0 sightings")])
+def test_each_of_several_targets_needs_sightings_of_its_own(second_m, failure):
+    scenario = load_scenario("two-targets")
+    scenario = replace(scenario, goal=SCENARIO.goal)
+    judge, cars = (
+        Judge(scenario, Hall(scenario)),
+        [TargetTruth((x, 0.0), (0.0, 0.0), 0.0) for x in (0.5, -0.5)],
+    )
+    for second in range(1, 11):
+        judge.watch(VehicleTruth(second, (0.0, 0.0, 1.0), STILL, STILL, STILL, False), *cars)
+        judge.hear_sighting(second + 0.1, second, (0.5, 0.0))
+        judge.hear_sighting(second + 0.12, second, second_m)
+    verdict = judge.verdict(1, CLAIMS_SUCCESS, 0.0, armed=False, touchdown_mps=0.4, referee=Referee())
+    assert (verdict.failure and verdict.failure.partition(":")[0]) == failure
