@@ -15,7 +15,10 @@ enum {
 static const float SEEN_WEIGHT_SEARCHING = 0.07f;
 static const float SEEN_WEIGHT_FOLLOWING = 0.45f;
 static const float FOLLOWING_SPREAD_M = 1.2f;
-static const float STRAYING_STEPS = 0.5f; /* for each step, and each stride off the course */
+static const float STRAYING_STEPS = 0.05f,
+                   STRICT_STRAYING_STEPS = 0.5f; /* each step, for each stride off course */
+/* Still to pay for a target that a plan has not found. */
+static const float FINDING_STEPS = 10, FINDING_STEPS_ON_COURSE = 40;
 static const float WINDOW_SLIP_M = 2.5f;
 
 typedef struct {
@@ -97,8 +100,9 @@ static float straying_cost(const guide *g, int step, const guide_vehicle *v)
         return 0;
     const mission_settings *s = &g->model->settings;
     const guide_vehicle *wanted = &g->course.vehicles[step];
-    return STRAYING_STEPS * ((fabsf(v->x - wanted->x) + fabsf(v->y - wanted->y)) / s->speed +
-                             fabsf(v->z - wanted->z) / s->climb);
+    return (g->course.is_strict ? STRICT_STRAYING_STEPS : STRAYING_STEPS) *
+           ((fabsf(v->x - wanted->x) + fabsf(v->y - wanted->y)) / s->speed +
+            fabsf(v->z - wanted->z) / s->climb);
 }
 
 void guide_set_belief(guide *g, const mission_state *states, int count, uint32_t seed)
@@ -158,7 +162,8 @@ static void muster(guide *g, int squads)
                        (fleeing + SQUAD - 1) / SQUAD,
                        g->states->sightings_left,
                        usual_error,
-                       spread < FOLLOWING_SPREAD_M ? SEEN_WEIGHT_FOLLOWING : SEEN_WEIGHT_SEARCHING};
+                       spread < FOLLOWING_SPREAD_M ? SEEN_WEIGHT_FOLLOWING : SEEN_WEIGHT_SEARCHING,
+                       g->course.steps ? FINDING_STEPS_ON_COURSE : FINDING_STEPS};
 }
 
 /* Steps count from the first free decision, so a committed action's is -1. */

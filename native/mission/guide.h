@@ -15,6 +15,7 @@ typedef struct {
     guide_vehicle vehicles[MISSION_MAX_HORIZON];
     int steps;
     int notches;    /* to the left, if it begins by turning to a landmark */
+    bool is_strict; /* or else plans may stray from it to see more */
     bool is_errand; /* then the target does not matter */
 } course;
 

@@ -26,8 +26,9 @@ typedef struct {
     const squad *fleeing, *rest; /* the first `fleeing_squads` come from `fleeing` */
     int squads, fleeing_squads;
     float sightings_left;
-    float usual_error; /* of the vehicle's position */
-    float seen_weight; /* of missing a target that a plan has already seen */
+    float usual_error;  /* of the vehicle's position */
+    float seen_weight;  /* of missing a target that a plan has already seen */
+    float finding_cost; /* still to pay for one that it has not */
 } crowd;
 
 typedef struct {

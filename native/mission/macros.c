@@ -13,8 +13,8 @@
 enum { MOST_SQUADS = 64, MOST_FLOCKS = 512, MOST_MACROS = 8192, MOST_BELIEFS = 4096 };
 enum { POOL_SQUADS = 16384, POOL_ACTIONS = 1 << 18 };
 enum { DEPTH = 5, WAIT_STEPS = 8, ROOT_NODES = 3000, DEEP_NODES = 700, NO_MACRO = -1, OFF_LINE = DEPTH };
-static const float LOYALTY = 0.04f;  /* another line must be better by this share to replace the last */
-static const float PRIOR_STEPS = 30; /* the weight of `usual_steps`, beside a line's own rate of finding */
+static const float LOYALTY = 0.04f;   /* another line must be better by this share to replace the last */
+static const float PRIOR_STEPS = 100; /* the weight of `usual_steps`, beside a line's own rate of finding */
 static const float PROMISE_SHARE = 0.15f;
 static const float SOON_STEPS = 8, SOON_SHARE = 0.5f; /* a target this near is left to the guide */
 
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     int flock, first, length;
     float promise;
-    bool on_line, waits;
+    bool on_line, waits, relocalises;
 } macro;
 
 typedef struct {
@@ -171,7 +171,8 @@ static void offer(proposal *p, float promise, bool on_line)
     if (!p->way.length || m->macro_count == MOST_MACROS || m->action_count + p->way.length > POOL_ACTIONS)
         return;
     bool waits = p->way.actions[p->way.length - 1] == HOVER;
-    m->macros[m->macro_count] = (macro){p->flock, m->action_count, p->way.length, promise, on_line, waits};
+    m->macros[m->macro_count] =
+        (macro){p->flock, m->action_count, p->way.length, promise, on_line, waits, p->way.relocalises};
     memcpy(m->actions + m->action_count, p->way.actions, (size_t)p->way.length);
     m->action_count += p->way.length;
     p->list[p->count++] = (puma_macro){m->macro_count++, PUMA_WHOLE};
@@ -181,6 +182,7 @@ static void offer_wait(proposal *p, bool on_line)
 {
     int climbs = p->m->on_errand || p->level > p->m->lattice.top ? 0 : p->m->lattice.top - p->level;
     p->way.length = p->m->on_errand ? 1 : climbs + WAIT_STEPS;
+    p->way.relocalises = false;
     memset(p->way.actions, HOVER, (size_t)p->way.length);
     memset(p->way.actions, UP, (size_t)climbs);
     offer(p, 0, on_line);
@@ -323,7 +325,7 @@ void macros_set_errand(macros *m, const float place[3])
         m->errand = (goal){{place[0], place[1], place[2]}, false}, m->next_length = 0;
 }
 
-void macros_forget(macros *m) { m->next_length = 0, m->next_usual_steps = 2 * PRIOR_STEPS; }
+void macros_forget(macros *m) { m->next_length = 0, m->next_usual_steps = PRIOR_STEPS; }
 
 /* Those on a route come first, so that most vectors hold one kind. */
 static void muster(macros *m)
@@ -383,7 +385,8 @@ course macros_refine(macros *m, int64_t refinements, double deadline_s)
     for (int i = 0; i < count; i++) {
         const macro *it = &m->macros[line[i].macro.goal];
         const uint8_t *actions = m->actions + it->first;
-        out.notches = i ? out.notches : notches_of(actions, it->length);
+        if (!i)
+            out.notches = notches_of(actions, it->length), out.is_strict = m->on_errand || it->relocalises;
         for (int step = 0; step < line[i].macro.steps; step++) {
             step_along(m, out.steps < SOON_STEPS ? &f : &none, &b, actions, step);
             near |= b.unfound < 1 - SOON_SHARE;
@@ -396,7 +399,7 @@ course macros_refine(macros *m, int64_t refinements, double deadline_s)
     }
     m->next_length = m->on_errand ? 0 : count;
     if (count && !m->on_errand)
-        m->next_usual_steps = clamp(expf(-line[0].value), PRIOR_STEPS, 1e5f);
+        m->next_usual_steps = clamp(expf(-line[0].value), 20, 1e5f);
     while (m->on_errand && out.steps < MISSION_MAX_HORIZON)
         out.vehicles[out.steps++] = b.vehicle;
     if (near)

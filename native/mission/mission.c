@@ -14,8 +14,8 @@ static const float FIRST_EFFORT = 24, REVISION_EFFORT = 256;
 static const float MOST_EFFORT_ON_ROUTE = 800, MOST_EFFORT = 1400;
 static const float EPISODES_PER_EFFORT = 12;
 static const float WIDTH_PER_SQUAD = 1.5f;
-static const float MOST_EFFORT_ON_COURSE = 64;
-static const float MACRO_SHARE = 0.75f; /* of a time budget, while the target is not being followed */
+static const float MOST_EFFORT_ON_COURSE = 300;
+static const float MACRO_SHARE = 0.6f; /* of a time budget, while the target is not being followed */
 static const float EPISODES_PER_REFINEMENT = 250, EPISODES_PER_S = 1e6f, PONDERING_EPISODES = 5e5f;
 static const int FOLLOWING_STEPS = 3; /* since a sighting */
 static const float RETURN_SPREAD = 5;
@@ -230,7 +230,7 @@ void mission_search(mission *m, int committed, int64_t episodes, double budget_s
     run_guide(m,
               fminf((float)episodes / EPISODES_PER_EFFORT,
                     m->course.steps ? MOST_EFFORT_ON_COURSE : m->most_effort),
-              now_s + GUIDE_SHARE * (deadline_s - now_s));
+              now_s + (m->course.steps ? 2 : 1) * GUIDE_SHARE * (deadline_s - now_s));
     /* An errand has nothing to observe, and on a course the tree has little to decide. */
     if (!m->on_errand)
         abt_search(m->solver, committed >= 0 ? 1u << committed : safe_actions(m),

@@ -2,8 +2,6 @@
 
 enum { MAX_SCREENS = 12 }; /* of the boxes in the footprint, only this many of the tallest hide anything */
 
-static const float FINDING_STEPS = 10; /* still to pay for a target that a plan has not found */
-
 static void fly_each(const mission_model *model, const guide_vehicle *from, float fix_precision,
                      guide_outcome *outcomes)
 {
@@ -165,8 +163,8 @@ static void score(const mission_model *restrict model, const crowd *restrict tar
                 only(count < targets->sightings_left, pick(found, all(targets->seen_weight), all(1)));
             vfloat detour = only(~sighted, to_float(load_bytes(detour_row, INT_AT(these->detour_cell))));
             misses += in_parts(only(~sighted, weight));
-            to_go +=
-                in_parts(weight * cost_to_reach(s, view.z, ahead, detour) + only(~found, all(FINDING_STEPS)));
+            to_go += in_parts(weight * cost_to_reach(s, view.z, ahead, detour) +
+                              only(~found, all(targets->finding_cost)));
         }
     outcome->miss_cost = mean_of(misses, targets);
     outcome->cost_to_go = mean_of(to_go, targets);

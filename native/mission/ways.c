@@ -64,7 +64,7 @@ static bool append(lattice *l, int level, int travel_level, spot goal, bool clim
 
 bool way_direct(lattice *l, int level, int travel_level, spot goal, bool climb_soon, way *out)
 {
-    out->length = 0;
+    out->length = 0, out->relocalises = false;
     return append(l, level, travel_level, goal, climb_soon, out);
 }
 
@@ -148,6 +148,7 @@ bool way_past_landmark(lattice *l, int level, int travel_level, spot goal, bool 
     insert(out, out->length, view.notches > 0 ? LOOK_LEFT : LOOK_RIGHT, abs(view.notches));
     insert(out, out->length, LOOK_BACK, abs(view.notches));
     insert(out, out->length, HOVER, !out->length);
+    out->relocalises = true;
     lattice_flood(
         l, (flood_request){view.at.node, view.at.level, l->model->settings.landmark_variance, goal.node, 0});
     return append(l, view.at.level, view.at.level, goal, climb_soon, out);

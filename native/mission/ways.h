@@ -9,6 +9,7 @@ enum { MAX_WAY = 1024, LOOK_LEFT = MISSION_ACTIONS, LOOK_RIGHT, LOOK_BACK };
 /* The three looks are hovers: each turns one notch towards a landmark, or back. */
 typedef struct {
     int length;
+    bool relocalises;
     uint8_t actions[MAX_WAY];
 } way;
 

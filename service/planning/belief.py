@@ -59,8 +59,10 @@ class Belief:
         """Draws every particle's vehicle afresh from the vehicle's estimate."""
         self._place_vehicles(self._states, self._noise(self.vehicle.sigma_m, COUNT))
 
-    def update(self, observation: Observation, errors_kept: Array, errors_sigma_m: Array) -> float:
-        """Takes in one step, after `vehicle` has; the other arguments are what its update returned.
+    def update(
+        self, observation: Observation, errors_kept: Array, errors_sigma_m: Array, turned: bool = False
+    ) -> float:
+        """Takes in one step, after `vehicle` has; the errors are what its update returned.
 
         Returns the chance that the target was really seen.
         """
@@ -72,7 +74,7 @@ class Belief:
         errors_m = np.array((states["x"] - states["believed_x"], states["y"] - states["believed_y"]))
         self._place_vehicles(states, errors_kept[:, None] * errors_m + self._noise(errors_sigma_m, COUNT))
         if observation.target_offset is None:
-            self._weigh_absence()
+            self._weigh_absence(1.0 if turned else self._miss_chance)  # the footprint has turned too
             return 0.0
         since_m = observation.target_age_s * (_targets(states) - before_m)
         return self._weigh_sighting(np.array(observation.target_offset, float), since_m)
@@ -112,9 +114,9 @@ class Belief:
         self._place_vehicles(fresh, self._noise(self.vehicle.sigma_m, len(fresh)))
         return np.concatenate((self._states.view(_RAW), fresh.view(_RAW))).view(STATE)
 
-    def _weigh_absence(self) -> None:
+    def _weigh_absence(self, miss_chance: float) -> None:
         states = self._with(self.prior.anywhere(FRESH_COUNT))
-        weights = np.where(self._model.in_view(states), self._miss_chance, 1.0)
+        weights = np.where(self._model.in_view(states), miss_chance, 1.0)
         weights[COUNT:] *= MODEL_DOUBT * COUNT / FRESH_COUNT
         self._last_sighting_m = None
         self._resample(states, weights)

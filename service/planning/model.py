@@ -7,7 +7,7 @@ from native.mission_search import MAX_HORIZON
 from service.geometry import clamp, rotate
 from service.planning import checks
 from service.planning.target_prior import TargetPrior
-from service.planning.values import Sensing, StepResponse
+from service.planning.values import Sensing, StepResponse, Tuning
 from service.planning.vehicle_belief import DRIFT_SIGMA_M, LANDMARK_FIX_SIGMA_M, VEER_SIGMA_RAD
 from service.scenario import Scenario
 
@@ -29,7 +29,7 @@ def settings_of(
     response: StepResponse,
     clearance_m: float,
     edge_margin_m: float,
-    macro_actions: bool = False,
+    tuning: Tuning = Tuning(),  # noqa: B008 (frozen)
 ) -> Settings:
     low, high, target = scenario.region.min, scenario.region.max, scenario.target
     sides_m = high[0] - low[0], high[1] - low[1]
@@ -40,7 +40,7 @@ def settings_of(
     start_z_m = scenario.start.position[2]
     forward = rotate((1, 0), math.radians(scenario.start.yaw_deg))
     across_steps = sum(sides_m) / response.speed_mps
-    macro_actions &= across_steps > HALL_STEPS
+    macro_actions = bool(tuning.macro_actions and (across_steps > HALL_STEPS or tuning.turns))
     return {
         "low": (low[0] + edge_margin_m, low[1] + edge_margin_m, min(low[2] + ROUNDING_M, start_z_m)),
         "high": (high[0] - edge_margin_m, high[1] - edge_margin_m, max(high[2] - ROUNDING_M, start_z_m)),
@@ -67,7 +67,9 @@ def settings_of(
         "speed_spread": target.speed_spread_mps / target.speed_mps if target.speed_mps else 0.0,
         "route_length": prior.route_length_m,
         "crash_cost": CRASH_COST_STEPS,
+        "indexed": bool(tuning.indexed),
         "macro_actions": macro_actions,
+        "turns": bool(tuning.turns),
         "horizon": MIN_HORIZON if macro_actions else round(clamp(across_steps, MIN_HORIZON, MAX_HORIZON)),
     }
 

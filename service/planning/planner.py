@@ -15,6 +15,7 @@ from service.planning import checks
 from service.planning.belief import Belief
 from service.planning.model import map_of, settings_of
 from service.planning.target_prior import TargetPrior
+from service.planning.turns import Look
 from service.planning.values import (
     MAX_DISTANCE_M,
     MAX_SIGMA_M,
@@ -75,8 +76,7 @@ class Planner:
         random = np.random.default_rng(checks.whole_number("seed", seed, 0, 2**64 - 1))
 
         prior = TargetPrior(scenario, assume == "known", random)
-        settings = settings_of(scenario, prior, sensing, response, *margins_m, bool(tuning.macro_actions))
-        settings |= {"indexed": tuning.indexed}
+        settings = settings_of(scenario, prior, sensing, response, *margins_m, tuning)
         self._searches = [
             MissionSearch(settings, prior.waypoints, tuning.stored_episodes, int(each), tuning.max_lanes)
             for each in random.integers(2**32, size=threads)
@@ -87,12 +87,22 @@ class Planner:
         self._belief = Belief(vehicle, prior, self._searches[0], sensing, random)
         self._sightings_left = float(scenario.goal.sightings)
         self._episodes_before = 0
+        self._look, self._start_yaw_rad = Look(), math.radians(scenario.start.yaw_deg)
         self._share_belief()
 
     def plan(self, budget_s: float | None = None, episodes: int | None = None) -> Action:
         """Searches for a time or for a number of episodes; with `episodes`, a seed fixes the decision."""
         self._search(None, budget_s, episodes)
-        return _ACTIONS[int(np.argmax(_values(self.reports())))]
+        reports = self.reports()
+        self._look.choose(reports[0].notches if reports[0].safe[0] else 0)
+        if self._look.is_turning and reports[0].safe[0]:
+            return Action.HOVER
+        return _ACTIONS[int(np.argmax(_values(reports)))]
+
+    @property
+    def yaw_rad(self) -> float:
+        """The heading to fly the last plan's action at. It is the start's, unless `Tuning.turns` is set."""
+        return self._start_yaw_rad + self._look.angle_rad
 
     def ponder(self, action: Action, budget_s: float | None = None, episodes: int | None = None) -> None:
         """Searches what to do after `action`, while it is flown. `update` keeps the work that still fits."""
@@ -104,7 +114,9 @@ class Planner:
         _check_type("action", action, Action)
         _check_type("observation", observation, Observation)
         vehicle = self._belief.vehicle
-        self._sightings_left -= self._belief.update(observation, *vehicle.update(action, observation))
+        errors = vehicle.update(action, observation)
+        self._sightings_left -= self._belief.update(observation, *errors, turned=self._look.is_turning)
+        self._look.finish_step(observation.tag_seen)
         offset_m = None if observation.target_offset is None else tuple(observation.target_offset)
         self._episodes_before = sum(report.episodes_run for report in self.reports())
         for search in self._searches:

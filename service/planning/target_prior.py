@@ -45,6 +45,7 @@ class TargetPrior:
         low, high = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
         self._low_m, self._high_m = low, high
         self.floor_area_m2 = float(np.prod(high - low))
+        self._in_building = (high - low).max() > LONGEST_HALL_M
         self.survey(scenario)
 
     def survey(self, scenario: Scenario) -> None:
@@ -92,7 +93,11 @@ class TargetPrior:
         free = states["arc"] == WANDERS if self._motion == "escape" else states["arc"] < 0
         chances = np.where(states["arc"] < WANDERS, CIRCLING_CHANGE_PER_STEP, CHANGE_PER_STEP)
         changing = np.flatnonzero(free & (self._random.random(len(states)) < chances))
-        states["arc"][changing], states["pace"][changing] = self._habits(len(changing))
+        kinds, states["pace"][changing] = self._habits(len(changing))
+        if self._in_building:  # if each fled now and then, all would end up along the outer walls
+            kept = self._random.random(len(changing)) > CIRCLING_CHANGE_PER_STEP / CHANGE_PER_STEP
+            kinds = np.where(kept, states["arc"][changing], kinds)
+        states["arc"][changing] = kinds
 
     def _habits(self, count: int) -> tuple[Array, Array]:
         kind, speed = self._random.random((2, count))
@@ -116,7 +121,7 @@ class TargetPrior:
     def _put_on_circles(self, states: States) -> None:
         """Without targets that drive laps in the belief, the vehicle can lap behind one for ever."""
         count, most_m = len(states), (self._high_m - self._low_m).min() / 2
-        if most_m < LEAST_RADIUS_M or (self._high_m - self._low_m).max() > LONGEST_HALL_M:
+        if most_m < LEAST_RADIUS_M or self._in_building:
             return
         radii_m = self._random.uniform(LEAST_RADIUS_M, most_m, count)
         slack_m = (self._high_m - self._low_m)[:, None] - 2 * radii_m

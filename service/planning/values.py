@@ -98,11 +98,13 @@ class Tuning:
     indexed: bool = True  # without the index, a change to the map replays every episode
     max_lanes: int = 16  # the widest vectors to use; decisions are the same at every width
     macro_actions: bool = True  # they search regions that are too large for plans of single steps
+    turns: bool = False  # macro-actions may turn the vehicle to face a landmark
 
     def __post_init__(self) -> None:
         checks.whole_number("stored_episodes", self.stored_episodes, 2048, 2**20)
         checks.whole_number("indexed", self.indexed, 0, 1)
         checks.whole_number("macro_actions", self.macro_actions, 0, 1)
+        checks.whole_number("turns", self.turns, 0, int(bool(self.macro_actions)))
         checks.whole_number("max_lanes", self.max_lanes, 4, 16)
 
 

@@ -20,7 +20,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from service.planning import Planner, Tuning, load_scenario
-from service.scenario import MAX_OBSTACLES, Obstacle, Scenario
+from service.scenario import Obstacle, Scenario
 from tools.benchmarks._plain_pomcp import PlainPomcp
 from tools.sim.arenas import cluttered
 from tools.sim.runs import Trial
@@ -91,7 +91,7 @@ def throughput(full: bool) -> dict[str, object]:
         12 if full else 3,
         _decisions(loop),
         _decisions(load_scenario("escaping")),
-        _decisions(cluttered(loop, MAX_OBSTACLES)),
+        _decisions(cluttered(loop, 2000)),
         _decisions(loop, partial(Planner, tuning=Tuning(max_lanes=4))),
         _decisions(loop, lambda scenario, seed: PlainPomcp(Trial(scenario, seed=seed))),
     )
@@ -101,7 +101,7 @@ def throughput(full: bool) -> dict[str, object]:
         "lanes": Planner(loop).reports()[0].lanes,
         "steps_per_s": ours,
         "steps_per_s_escaping": escaping,
-        f"steps_per_s_{MAX_OBSTACLES}_boxes": crowded,
+        "steps_per_s_2000_boxes": crowded,
         "steps_per_s_4_lanes": narrow,
         "steps_per_s_plain_pomcp": plain,
         "steps_per_s_pomdp_py": peer,

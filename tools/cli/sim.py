@@ -55,6 +55,7 @@ DEFAULT_BUDGET_S = 0.02
     help="Of a false sighting, on each step.",
 )
 @click.option("--no-macro-actions", is_flag=True, help="Plan in single steps only, for comparison.")
+@click.option("--turns", is_flag=True, help="Let the vehicle turn to face a landmark.")
 @json_option
 def sim(
     scenario: str,
@@ -66,11 +67,14 @@ def sim(
     missed: float,
     false_chance: float,
     no_macro_actions: bool,
+    turns: bool,
     as_json: bool,
 ) -> None:
     """Run the planner alone on the mission model. SCENARIO is a TOML file or a shipped name."""
     if budget_s is not None and episodes is not None:
         raise BadInputError("--budget and --episodes were both given; give one")
+    if turns and no_macro_actions:
+        raise BadInputError("--turns and --no-macro-actions were both given; turns are macro-actions")
     if budget_s is not None and not 0 < budget_s <= MAX_BUDGET_S:
         raise BadInputError(
             f"--budget is {budget_s}; it must be above 0 and at most {MAX_BUDGET_S:g} seconds"
@@ -84,7 +88,7 @@ def sim(
             scenario, "target.motion", None, '"loop" or "escape" for the simulated target to move by'
         )
     budget_s, detector = None if episodes else budget_s or DEFAULT_BUDGET_S, Detector(missed, false_chance)
-    tuning = Tuning(macro_actions=not no_macro_actions)
+    tuning = Tuning(macro_actions=not no_macro_actions, turns=turns)
     trials = [
         Trial(loaded, assume, budget_s, episodes, detector, seed=seed + run, tuning=tuning)
         for run in range(runs)

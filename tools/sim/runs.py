@@ -55,7 +55,7 @@ def fly(trial: Trial, pilot_for: Callable[[Trial], Pilot] = planner_for) -> Run:
     sightings, total = 0, 0.0
     for index in range(goal.max_steps):
         action = planner.plan(trial.budget_s, trial.episodes)
-        step = world.step(action)
+        step = world.step(action, planner.yaw_rad if isinstance(planner, Planner) else None)
         total += DISCOUNT**index * step.reward
         sightings += step.sighted
         if step.crashed:

@@ -88,7 +88,7 @@ class World:
         self._dice, self._target_dice, self._sensor_dice, self._detector_dice = (
             random.Random(f"{name} {seed}") for name in ("vehicle", "target", "sensors", "detector")
         )
-        self._yaw_rad = math.radians(scenario.start.yaw_deg)
+        self._yaw_rad = self._camera_yaw_rad = math.radians(scenario.start.yaw_deg)
         self._boxes = box_set(scenario.obstacles)
         self._grown_boxes = box_set(scenario.obstacles, CRASH_MARGIN_M)
         x, y, z = scenario.start.position
@@ -101,7 +101,9 @@ class World:
         kind = LoopingTarget if scenario.target.motion == "loop" else EscapingTarget
         self.target = kind(scenario, self._target_dice)
 
-    def step(self, action: Action) -> Step:
+    def step(self, action: Action, yaw_rad: float | None = None) -> Step:
+        """`yaw_rad` turns the cameras. Actions keep to the start's heading."""
+        self._camera_yaw_rad = self._yaw_rad if yaw_rad is None else yaw_rad
         target, before = self._scenario.target, self.position
         spread_mps = target.speed_spread_mps
         self.target.move(target.speed_mps + self._target_dice.uniform(-spread_mps, spread_mps), before[:2])
@@ -131,7 +133,7 @@ class World:
         )
 
     def _ahead_and_aside(self, point: tuple[float, ...]) -> Vec2:
-        return rotate((point[0] - self.position[0], point[1] - self.position[1]), -self._yaw_rad)
+        return rotate((point[0] - self.position[0], point[1] - self.position[1]), -self._camera_yaw_rad)
 
     def _sees_target(self) -> bool:
         (ahead_m, aside_m), z = self._ahead_and_aside(self.target.position), self.position[2]
