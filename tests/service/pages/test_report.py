@@ -1,10 +1,15 @@
+import contextlib
 import json
 import shutil
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 
 from service.recording.reader import Log
+from service.scenario import load_scenario
+from tools.bench.lockstep import Lockstep
+from tools.bench.trial import Trial
 from tools.cli.main import main
 from tools.report.series import MAX_POINTS, thinned
 from tools.report.story import Story
@@ -30,7 +35,9 @@ def test_the_timeline_says_why(flown):
 def test_each_decision_brings_its_belief(flown):
     decisions = Story(Log(flown)).data()["decisions"]
     assert len(decisions) >= 3
-    assert all(0 < waited_ms < 100 and belief["target_particles_m"] for _, waited_ms, _, belief in decisions)
+    assert all(
+        0 < waited_ms < 100 and belief["target_particles_m"] for _, waited_ms, _, belief, _ in decisions
+    )
 
 
 def test_thinning_keeps_the_worst_tick():
@@ -61,3 +68,17 @@ def test_the_page_works_on_a_phone_and_text_stays_text(flown, tmp_path, tab):
     tab.click("#timeline >> text=takeoff")
     assert "takeoff" in tab.inner_text("#timeline .now")
     assert tab.locator("#map").screenshot() != at_end
+
+
+@pytest.mark.slow
+def test_the_page_shows_each_of_several_targets(tmp_path, tab):
+    bench = Lockstep(Trial(load_scenario("two-targets"), 1, episodes=2000, log=tmp_path / "two.mcap"))
+    with contextlib.closing(bench):
+        hunt = bench.take_off().hunt
+        bench.run_until(lambda: hunt.report.index > 2, within_s=5)
+    tab.goto(
+        "file://" + json.loads(report(tmp_path / "two.mcap", "--out", tmp_path / "a.html").stdout)["report"]
+    )
+    tab.wait_for_selector("#estimate >> text=target 10, m", state="attached")
+    assert "target 0: " in tab.inner_text("#moment")
+    assert "target 10: " in tab.inner_text("#moment")
