@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from native.isrs import Layout, MacroRover, Planner
 from tools.batch import run_batch
-from tools.benchmarks._isrs_reference import BeaconPlayer
+from tools.benchmarks._isrs_reference import MAX_ROCKS, BeaconPlayer
 from tools.benchmarks._isrs_world import STANDARD, discounted_return, random_layout
 
 BUDGET_S = 0.002
@@ -94,6 +94,7 @@ def _contest(suites: dict[str, list[list[Game]]], resume: bool) -> dict[tuple[st
         ((suite, name), replace(game, planner=planner, leaf_senses=leaf_senses))
         for suite, rounds in suites.items()
         for name, (planner, leaf_senses) in {**_CONTENDERS, "reference": (None, True)}.items()
+        if suite != "sparse_" or name in ("puma", "reference")
         for games in rounds
         for game in games
     ]
@@ -124,6 +125,10 @@ def compare(rounds: int, resume: bool = False) -> dict[str, object]:
         "": [_every_assignment(STANDARD, number) for number in numbers],
         "random_": [_every_assignment(random_layout(8, 5, number), number) for number in numbers],
         "large_": [_opposite_assignments(random_layout(100, 30, number), number) for number in numbers],
+        # As large, but with few enough rocks for the reference to play for them all.
+        "sparse_": [
+            _opposite_assignments(random_layout(100, MAX_ROCKS, number), number) for number in numbers
+        ],
     }
     outcomes = _contest(suites, resume)
     returns = {
