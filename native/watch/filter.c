@@ -3,10 +3,12 @@
 #include "forecast.h"
 
 static const float LEAST_WEIGHT = 0.01f, NEGLIGIBLE = 1e-4f;
+/* Just past a junction, a little bad luck makes the true branch light, and it is costly to lose. */
+static const float LEAST_ROAD_WEIGHT = 0.001f;
 static const float LEAST_VARIANCE = 1e-4f;
 /* The density of a sighting that no mode explains, of a target that keeps to the roads and one that may not.
  */
-static const float DOUBT_PER_M2 = 1e-4f, STRAYING_PER_M2 = 0.01f;
+static const float DOUBT_PER_M2 = 1e-5f, STRAYING_PER_M2 = 0.01f;
 static const float SWITCH_SHARE = 0.1f; /* of a target off the roads, that takes up other habits */
 static const float ROAD_ODDS = 5;       /* against each of the other habits, for one that is seen on a road */
 static const float SPLIT_SIGMAS = 0.7f;
@@ -92,9 +94,9 @@ static void gather(watch *w, int target)
         for (int j = l->count - 1; j > i; j--)
             if (separation(w, &l->at[i], &l->at[j]) < 1)
                 merge_pair(w, i, j);
-    float light = loose_weight(w) * least(LEAST_WEIGHT, 0.5f / (float)(l->count + 1));
+    float total = loose_weight(w), slight = 0.5f / (float)(l->count + 1);
     for (int i = l->count; i--;)
-        if (l->at[i].weight < light)
+        if (l->at[i].weight < total * least(l->at[i].road >= 0 ? LEAST_ROAD_WEIGHT : LEAST_WEIGHT, slight))
             l->at[i] = l->at[--l->count];
     while (l->count > WATCH_MAX_MODES)
         merge_nearest(w);

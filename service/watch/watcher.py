@@ -14,6 +14,8 @@ from service.watch.values import ModeSummary, TargetBelief
 UNLIMITED_REFINEMENTS = 2**62
 _STORED_MIXTURES = 8192  # of about 1 kB; a search ends when they are all in use
 _SEARCHED_OUT = 0.002  # a belief that gave its misses since the last sighting this little chance is wrong
+_HEARSAY = 0.2  # below this chance a belief rests on elimination, and a sighting would confirm it
+_CONFIRMATION_PRIZE_M2 = 1.0
 _LOST_SPREAD_M = 2.0  # off the roads; beyond it a few Gaussians say little
 
 
@@ -135,7 +137,11 @@ class Watcher:
     ) -> Vec2:
         """Where to head for. A target's trace counts `importance` times, and a sighting earns its prize."""
         count, seed = len(self._habits), int(self._random.integers(2**32))
-        self._search.begin(vehicle_m, importance or [1.0] * count, prizes or [0.0] * count, seed)
+        prizes = [
+            prize + _CONFIRMATION_PRIZE_M2 * (credit < _HEARSAY)
+            for prize, credit in zip(prizes or [0.0] * count, self._credit, strict=True)
+        ]
+        self._search.begin(vehicle_m, importance or [1.0] * count, prizes, seed)
         self._search.refine(refinements, budget_s)
         return self._search.aim()
 

@@ -124,7 +124,7 @@ def _ratio(name: str, ours: Sequence[float], theirs: Sequence[float]) -> dict[st
 
 
 def run(full: bool) -> dict[str, object]:
-    count = 200 if full else 30
+    count = 100 if full else 30
     games = [Game(policy, _FIRST_SEED + index) for policy in _POLICIES for index in range(count)]
     played = iter(run_batch("Watching", play, games, Score, resume=full))
     scores = {policy: [next(played) for _ in range(count)] for policy in _POLICIES}

@@ -44,7 +44,7 @@ def test_a_mode_splits_at_a_junction_and_misses_rule_branches_out():
     assert watcher.trace_m2(0) == pytest.approx(0.01 + 16 * 0.04 + 36 - 4, rel=0.01)
     unseen(watcher, 1, (0, 6.5))
     unseen(watcher, 1, (7, 0))
-    assert watcher.belief(0).mean_m == pytest.approx((0, -7), abs=0.05)
+    assert watcher.belief(0).mean_m == pytest.approx((0.035, -6.9), abs=0.02)  # 0.5% stays on each
 
 
 def test_a_miss_keeps_the_parts_on_both_sides_of_the_view():
@@ -55,7 +55,7 @@ def test_a_miss_keeps_the_parts_on_both_sides_of_the_view():
     unseen(watcher, 1, (1, 0))
     places = np.random.default_rng(1).normal(0, 4, 200_000)
     missed = places[abs(places - 1) > 3]
-    assert len(watcher.modes(0)) == 2
+    assert sum(mode.weight > 0.01 for mode in watcher.modes(0)) == 2
     assert watcher.belief(0).mean_m[0] == pytest.approx(missed.mean(), abs=0.06)
     assert watcher.trace_m2(0) == pytest.approx(missed.var(), rel=0.03)
 
