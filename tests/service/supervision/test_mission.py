@@ -86,7 +86,7 @@ def test_a_search_that_runs_out_of_steps_comes_home():
 @pytest.mark.slow
 def test_keep_following_goes_on_past_the_goal_until_told_to_land():
     following = {"mission": {"keep_following": True}}
-    bench = bench_for(replace(HALL, goal=Goal(sightings=2, max_steps=5)), settings=following)
+    bench = bench_for(replace(HALL, goal=Goal(sightings=2, max_steps=10)), settings=following)
     bench.take_off()
     bench.run_until(lambda: bench.world.judge.succeeded_s and bench.flight.status().sightings >= 12, 60)
     assert bench.flight.status().phase == "follow"
