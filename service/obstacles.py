@@ -23,6 +23,16 @@ class Obstacles:
         """Those within `reach_m` along both x and y."""
         return type(self)(BoxSet(self._boxes.corners_m[self._boxes.near(point_m, reach_m)]))
 
+    def tops_m(self, origin_m: ArrayLike, cell_m: ArrayLike, shape: ArrayLike, grown_m: float = 0.0) -> Array:
+        """The height of the tallest box that touches each cell of a grid, whose corner is at `origin_m`."""
+        first = np.floor((self.low_m - grown_m - np.asarray(origin_m)) / np.asarray(cell_m))
+        last = np.ceil((self.high_m + grown_m - np.asarray(origin_m)) / np.asarray(cell_m))
+        tops_m, lowest_first = np.zeros(np.asarray(shape, int)), np.argsort(self.top_m)
+        spans = np.hstack((first, last))[lowest_first].clip(0).astype(int).tolist()
+        for (x0, y0, x1, y1), top_m in zip(spans, self.top_m[lowest_first].tolist(), strict=True):
+            tops_m[x0:x1, y0:y1] = top_m
+        return tops_m
+
     def offsets_m(self, points_m: ArrayLike) -> Array:
         """From each (x, y) to the nearest point of each box, shaped (..., boxes, 2); zero inside a box."""
         points = np.asarray(points_m, dtype=np.float64)[..., None, :]

@@ -179,7 +179,7 @@ void lattice_flood(lattice *l, flood_request request)
 {
     const mission_settings *s = &l->model->settings;
     float least_variance = l->model->landmark_count ? s->landmark_variance : INFINITY;
-    float least_gap = LEAST_GAP_SIGMAS * sqrtf(fminf(request.variance, least_variance)), most_gain = 0;
+    float least_gap = LEAST_GAP_SIGMAS * sqrtf(fminf(request.variance, least_variance)), sights = 0;
     int open = 0;
     l->labels[request.start] = (label){.flood = ++l->flooded, .variance = request.variance};
     l->settled_count = 0;
@@ -189,9 +189,8 @@ void lattice_flood(lattice *l, flood_request request)
         if (from->settled)
             continue;
         from->settled = true, l->settled[l->settled_count++] = node;
-        most_gain = from->gain > most_gain ? from->gain : most_gain;
-        if (node == request.goal ||
-            (request.goal == NO_NODE && l->settled_count >= request.most_nodes && most_gain > 2 * FULL_SIGHT))
+        sights += l->sights[node];
+        if (node == request.goal || (l->settled_count >= request.nodes && sights >= request.least_sights))
             return;
         vint fixed = all_int(tile_at(l, column, row, request.level)->fixed[place_in_tile(column, row)]);
         vfloat variance =

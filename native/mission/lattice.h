@@ -6,7 +6,7 @@
 
 #include "kernels.h"
 
-enum { NO_NODE = -1 };
+enum { NO_NODE = -1, NEARBY_NODES = 3000 };
 
 /* The cheapest way found to a node. */
 typedef struct {
@@ -37,13 +37,15 @@ typedef struct {
     open_node *heap;
     int *settled, settled_count; /* by the last flood, cheapest first */
     float *sights;               /* for each node, the share of the belief that is in view from it */
+    float all_sights;
 } lattice;
 
 typedef struct {
     int start, level;
     float variance;
-    int goal;       /* it ends here, or with NO_NODE... */
-    int most_nodes; /* ...after this many, once it has been past some `sights` */
+    /* It ends at `goal`, or after `nodes` once they hold `least_sights` between them. */
+    int goal, nodes;
+    float least_sights;
 } flood_request;
 
 /* Borrows both for its life. False if memory is short. */

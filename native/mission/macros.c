@@ -12,9 +12,11 @@
 
 enum { MOST_SQUADS = 64, MOST_FLOCKS = 512, MOST_MACROS = 8192, MOST_BELIEFS = 4096 };
 enum { POOL_SQUADS = 16384, POOL_ACTIONS = 1 << 18 };
-enum { DEPTH = 5, WAIT_STEPS = 8, ROOT_NODES = 3000, DEEP_NODES = 700, NO_MACRO = -1, OFF_LINE = DEPTH };
+enum { DEPTH = 5, WAIT_STEPS = 8, DEEP_NODES = 700, NO_MACRO = -1, OFF_LINE = DEPTH };
 static const float LOYALTY = 0.04f;   /* another line must be better by this share to replace the last */
 static const float PRIOR_STEPS = 100; /* the weight of `usual_steps`, beside a line's own rate of finding */
+/* Of the belief, what a flood must reach, however far off it is. */
+static const float ROOT_SHARE = 0.7f, DEEP_SHARE = 0.2f;
 static const float PROMISE_SHARE = 0.15f;
 static const float SOON_STEPS = 8, SOON_SHARE = 0.5f; /* a target this near is left to the guide */
 
@@ -194,6 +196,8 @@ static void offer_ways(proposal *p, spot to, int travel_level, bool on_line)
     lattice *l = &p->m->lattice;
     flood_request flood = p->flood;
     flood.goal = to.node, flood.level = travel_level;
+    flood.nodes =
+        travel_level == l->top ? INT32_MAX : NEARBY_NODES; /* one flood of a whole building is enough */
     lattice_flood(l, flood);
     to.node = nearest_reached(l, to.node);
     float promise = subgoals_promise(l, to.node);
@@ -225,7 +229,8 @@ static void offer_subgoals(proposal *p, bool at_root)
 {
     lattice *l = &p->m->lattice;
     int nodes[MAX_SUBGOALS], riskiest = NO_NODE;
-    p->flood.most_nodes = at_root ? ROOT_NODES : DEEP_NODES;
+    p->flood.nodes = at_root ? NEARBY_NODES : DEEP_NODES;
+    p->flood.least_sights = (at_root ? ROOT_SHARE : DEEP_SHARE) * l->all_sights;
     lattice_flood(l, p->flood);
     for (int i = 0, count = subgoals_choose(l, nodes); i < count; i++) {
         way_direct(l, p->level, l->top, (spot){nodes[i], l->top}, false, &p->way);
@@ -264,7 +269,8 @@ static int propose(void *model, const void *from, uint32_t seed, puma_macro *lis
     proposal p = {.m = m, .list = list, .level = lattice_level(l, b->vehicle.z)};
     p.flock = at_root ? 1 : remake_flock(m, b, &m->origins[m->macros[b->macro].flock]);
     m->origins[p.flock] = *b;
-    p.flood = (flood_request){lattice_resting_node(l, &b->vehicle), l->top, b->vehicle.variance, NO_NODE, 0};
+    p.flood =
+        (flood_request){lattice_resting_node(l, &b->vehicle), l->top, b->vehicle.variance, NO_NODE, 0, 0};
     flock f = flock_at(m, p.flock);
     subgoals_spread(l, &f, &b->vehicle);
     if (m->on_errand) {

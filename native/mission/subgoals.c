@@ -48,10 +48,10 @@ static int step_in_sight(lattice *l, int node, int action)
 
 static void spread_across(lattice *l, int centre, int reach, float share)
 {
-    l->sights[centre] += share;
+    l->sights[centre] += share, l->all_sights += share;
     for (int action = LEFT; action <= RIGHT; action++)
         for (int node = centre, i = 0; i < reach && (node = step_in_sight(l, node, action)) != NO_NODE; i++)
-            l->sights[node] += share;
+            l->sights[node] += share, l->all_sights += share;
 }
 
 static int strides_in_view(const lattice *l, float footprint)
@@ -66,6 +66,7 @@ void subgoals_spread(lattice *l, const flock *f, const guide_vehicle *vehicle)
     int ahead = strides_in_view(l, s->footprint_ahead), aside = strides_in_view(l, s->footprint_aside);
     int count = f->squads * SQUAD, stride = 1 + (count - 1) / MOST_SPREAD;
     float share = (float)stride / (float)(count + !count);
+    l->all_sights = 0;
     memset(l->sights, 0, (size_t)(l->columns * l->rows) * sizeof *l->sights);
     for (int i = 0; i < count; i += stride) {
         const squad *t = &f->targets[i / SQUAD];

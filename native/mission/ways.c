@@ -149,7 +149,8 @@ bool way_past_landmark(lattice *l, int level, int travel_level, spot goal, bool 
     insert(out, out->length, LOOK_BACK, abs(view.notches));
     insert(out, out->length, HOVER, !out->length);
     out->relocalises = true;
-    lattice_flood(
-        l, (flood_request){view.at.node, view.at.level, l->model->settings.landmark_variance, goal.node, 0});
+    lattice_flood(l, (flood_request){view.at.node, view.at.level, l->model->settings.landmark_variance,
+                                     goal.node, NEARBY_NODES, 0});
+    goal.node = nearest_reached(l, goal.node);
     return append(l, view.at.level, view.at.level, goal, climb_soon, out);
 }

@@ -18,15 +18,8 @@ def floor_points_m(scenario: Scenario, count: int, random: np.random.Generator) 
     low_m, high_m = np.array(scenario.region.min[:2]), np.array(scenario.region.max[:2])
     cell_m = max(_CELL_M, math.sqrt((high_m - low_m).prod() / _MOST_CELLS))
     shape = np.ceil((high_m - low_m) / cell_m).astype(int)
-    cell_sizes_m, boxes = (high_m - low_m) / shape, Obstacles.of(scenario)
-    firsts, lasts = (
-        np.floor((boxes.low_m - low_m) / cell_sizes_m),
-        np.ceil((boxes.high_m - low_m) / cell_sizes_m),
-    )
-    spans, tops_m = np.hstack((firsts, lasts)).clip(0).astype(int), np.zeros(shape, np.float32)
-    for index in np.argsort(boxes.top_m):
-        x0, y0, x1, y1 = spans[index]
-        tops_m[x0:x1, y0:y1] = boxes.top_m[index]
+    cell_sizes_m = (high_m - low_m) / shape
+    tops_m = Obstacles.of(scenario).tops_m(low_m, cell_sizes_m, shape)
     _, parts = cv2.connectedComponents((tops_m < scenario.region.max[2]).view(np.uint8), connectivity=4)
     start = np.minimum((scenario.start.position[:2] - low_m) // cell_sizes_m, shape - 1).astype(int)
     start_part = parts[start[0], start[1]]  # 0 if a box has been put on the start

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from native.mission_search import UNLIMITED_EPISODES, MissionSearch, Report
 from service.geometry import Array, Vec2, Vec3
@@ -28,7 +29,7 @@ from service.planning.values import (
     Tuning,
 )
 from service.planning.vehicle_belief import VehicleBelief
-from service.scenario import CLEARANCE_M, Scenario, check_scenario
+from service.scenario import CLEARANCE_M, Obstacle, Scenario, check_scenario
 from service.toml_file import convert
 
 Assumption = Literal["known", "unknown"]
@@ -143,7 +144,7 @@ class Planner:
 
     def revise(self, scenario: Scenario) -> None:
         """Takes the obstacles and landmarks of `scenario` in place of those that it had."""
-        scenario = _checked(scenario)
+        scenario = _checked(scenario, self._obstacles)
         self._belief.prior.survey(scenario)
         self._set_map(scenario)
 
@@ -182,7 +183,7 @@ class Planner:
         self._on_each(lambda search: search.search(committed, each, deadline_s - time.monotonic()))
 
     def _set_map(self, scenario: Scenario) -> None:
-        boxes, landmarks = map_of(scenario)
+        self._obstacles, (boxes, landmarks) = scenario.obstacles, map_of(scenario)
         self._on_each(lambda search: search.set_map(boxes, landmarks))
 
     def _on_each(self, work: Callable[[MissionSearch], None]) -> None:
@@ -197,13 +198,17 @@ def _check_type(name: str, value: object, kind: type) -> None:
         raise checks.refuse(name, value, f"of type {kind.__name__}")
 
 
-def _checked(scenario: Scenario) -> Scenario:
+def _checked(scenario: Scenario, trusted: tuple[Obstacle, ...] = ()) -> Scenario:
     """A box may stand anywhere, even on the start or the route: one can be put there in flight."""
     _check_type("scenario", scenario, Scenario)
     # A table that was built in Python has not been through its bounds.
+    known, boxes = set(map(id, trusted)), scenario.obstacles
+    kept = tuple(box for box in boxes if id(box) in known) if known and isinstance(boxes, tuple) else ()
+    if kept:  # checking thousands again would hold up a decision
+        scenario = replace(scenario, obstacles=tuple(box for box in boxes if id(box) not in known))
     scenario = convert(_plain(scenario), Scenario, "scenario")
-    check_scenario(msgspec.structs.replace(scenario, obstacles=()), "scenario")
-    return scenario
+    check_scenario(replace(scenario, obstacles=()), "scenario")
+    return replace(scenario, obstacles=kept + scenario.obstacles)
 
 
 def _plain(table: msgspec.Struct) -> dict[str, object]:

@@ -16,7 +16,10 @@ _USUAL_CELLS = 250_000
 _MAX_CELLS = 1_000_000  # enough for the largest region with a map
 _FRONT_DEPTH = 16  # about eight cells
 _COMFORT_M = 0.5  # beyond the clearance; routes pay to come nearer than this
-_BLOCKED_COST = 1e5  # finite, so that a vehicle which has strayed too near still has a way out
+_BLOCKED_COST = 1e6  # finite, so that a vehicle which has strayed too near still has a way out
+# The guard keeps further off the less sure the position is.
+# Each of these gaps that a cell lacks makes it much dearer, so that a roomy detour wins.
+_DOUBTS_M, _TIGHT_COST = (0.11, 0.2, 0.3), 20.0
 _OVERFLIGHT_COST = 3.0
 _LANDING_ROOM_M = 0.25  # beyond the clearance, for drift in the blind last part of a descent
 _TARGET_ROOM_M = 0.6
@@ -47,6 +50,10 @@ class Routes:
             clearance_m + _LANDING_ROOM_M, clearance_m + _LANDING_ROOM_M / 2
         )
         self._blocked = self._rasterise(clearance_m, clearance_m) > scenario.region.max[2] - 0.1
+        self._tightness = sum(
+            self._rasterise(clearance_m + room_m, clearance_m) > scenario.region.max[2] - 0.1
+            for room_m in _DOUBTS_M
+        )
         route = scenario.target.route
         self.home_m = self.landing_spot(scenario.start.position, route + route[:1])
         self._next_cell = self._flood(self.home_m)
@@ -88,13 +95,12 @@ class Routes:
         return int(np.ravel_multi_index(tuple(index), self._shape, mode="clip"))
 
     def _rasterise(self, aside_m: float, above_m: float) -> Array:
-        heights_m = np.zeros(self._shape)
-        first = np.ceil((self._obstacles.low_m - aside_m - self._origin_m) / self._cell_m - 0.25)
-        last = np.floor((self._obstacles.high_m + aside_m - self._origin_m) / self._cell_m + 0.25)
-        spans = np.column_stack((first, last + 1)).clip(0).astype(int)
-        for (x0, y0, x1, y1), top_m in zip(spans, self._obstacles.top_m, strict=True):
-            heights_m[x0:x1, y0:y1] = np.maximum(heights_m[x0:x1, y0:y1], top_m + above_m)
-        return heights_m
+        """Cells are centred on the grid's points, and count if a box comes within a quarter of one."""
+        cell_m = self._cell_m
+        tops_m = self._obstacles.tops_m(
+            self._origin_m - cell_m / 2, cell_m, self._shape, aside_m - cell_m / 4
+        )
+        return np.where(tops_m > 0, tops_m + above_m, 0.0)
 
     def _flood(self, goal_m: Vec2) -> NDArray[np.int32]:
         """For each cell, the next one on the cheapest way to the goal; negative at the goal."""
@@ -102,6 +108,7 @@ class Routes:
         room_m = cv2.distanceTransform(open_floor, cv2.DIST_L2, 5)[1:-1, 1:-1] * self._cell_m
         cost = 1 + np.maximum(1 - room_m / _COMFORT_M, 0)
         cost += _OVERFLIGHT_COST * (self._least_height_m > 0) + _BLOCKED_COST * self._blocked
+        cost += _TIGHT_COST**self._tightness - 1
         return _next_cells(cost, self._cell(goal_m))
 
 

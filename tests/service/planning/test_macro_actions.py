@@ -150,3 +150,9 @@ def test_no_target_is_imagined_in_a_box_or_a_sealed_room():
     x, y = floor_points_m(hall(walls), 4000, np.random.default_rng(1)).T
     assert x.max() < -0.1 and x.min() < -3.9
     assert not ((abs(x + 2) < 0.5) & (abs(y - 2) < 0.5)).any()
+
+
+def test_a_distant_target_is_flown_to_past_the_doubts_that_lie_nearer():
+    region = Region((0.0, 0.0, 0.5), (70.0, 40.0, 2.6))
+    scenario = Scenario(region, Start((3.0, 3.0, 1.0)), parked_at(66.0, 36.0), goal=Goal(1, 190))
+    assert fly(Trial(scenario, episodes=EPISODES)).succeeded

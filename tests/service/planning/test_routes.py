@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pytest
 
 from service.obstacles import Obstacles
 from service.planning.routes import Routes
@@ -39,3 +40,9 @@ def test_a_landing_over_a_box_moves_to_the_floor_beside_it():
 def test_a_landing_spot_is_never_beyond_a_wall():
     corridor = hall((0.0, 0.5, 7.0, 0.1, 3.0), (0.0, -0.5, 7.0, 0.1, 3.0), start=(-3.0, 2.0, 1.0))
     assert abs(Routes(corridor, 0.3).landing_spot((0.0, 0.0, 1.0), ())[1]) < 0.15
+
+
+@pytest.mark.parametrize("slit_m", [0.7, 0.8, 1.0])
+def test_the_way_home_prefers_a_long_detour_to_a_slit_that_the_guard_could_refuse(slit_m):
+    scenario = hall((0.0, -2.0 - slit_m / 2, 0.2, 4.0, 3.0), (0.0, slit_m / 2 + 0.5, 0.2, 1.0, 3.0))
+    assert Routes(scenario, 0.3).way_home((2.0, 0.0, 1.0))[:, 1].max() > 1.8
