@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from firmware_bridge.values import Finding
 
@@ -68,4 +68,4 @@ class Reply(Struct, frozen=True):
     refusal: str | None
     status: Status
     preflight: Preflight | None = None  # the answer to `check`
-    map: dict[str, Any] | None = None  # the answer to `map`: the scenario, as revised
+    map: Raw = Raw(b"null")  # the answer to `map`: the scenario, as revised

@@ -35,7 +35,7 @@ def import_bundle(
     known_m: Mapping[int, Vec3],
     angles_deg: Vec3 | None,
     skipped: Collection[int],
-    target_id: int,
+    target_ids: set[int],
 ) -> Survey:
     """The first known tag places it, with `angles_deg` (facing, tilt and roll). The others check it."""
     table = next(
@@ -50,7 +50,8 @@ def import_bundle(
             f"{path}: a bundle does not say where in the arena it is. Place one of its {named(members)} with "
             f"--known {next(iter(members))} X Y Z --facing-deg D, and --tilt-deg 90 if it lies on the floor"
         )
-    if target_id in members.keys() - set(skipped):
+    if clashes := target_ids & members.keys() - set(skipped):
+        target_id = min(clashes)
         raise BadInputError(
             f"{path}: holds tag {target_id}, which is the scenario's target.tag_id; change that, or take "
             f"the tag down and add --skip {target_id}"

@@ -48,7 +48,7 @@ function showState({ status, findings, scenario, estimate, belief }) {
   if (!waiting) extend(trail.path, status.position_m);
   const seen = status.targets.length ? status.targets : [{ tag_id: scenario.target.tag_id, last_seen_m: status.target_m }];
   for (const { tag_id, last_seen_m } of seen) extend((trail.tracks[tag_id] ??= []), last_seen_m);
-  drawMap(byId("map"), { scenario, estimate, belief, ...trail, sightings: Object.values(trail.tracks).flat() });
+  drawMap(byId("map"), { scenario, estimate, belief, ...trail });
 }
 
 async function showCamera(name, picture) {

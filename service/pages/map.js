@@ -5,7 +5,7 @@ const MAP_TALLEST_PX = 480;
 const MAP_LABELS_PX_PER_M = 8; // on a smaller scale the landmarks' ids would cover the plan
 const MAP_KEY = [["vehicle, with 3σ", "vehicle"], ["target", "target"], ["belief", "belief"], ["landmark", "landmark"]];
 
-// `scene` has the scenario, and may have: path and sightings (lists of x, y), estimate, and belief.
+// `scene` has the scenario, and may have: path (a list of x, y), tracks (one for each tag), estimate, and belief.
 function drawMap(canvas, scene) {
   const { min, max } = scene.scenario.region;
   const [spanX, spanY] = [0, 1].map((axis) => max[axis] - min[axis] + 2 * MAP_MARGIN_M);
@@ -17,7 +17,12 @@ function drawMap(canvas, scene) {
   const view = { context, at, scale };
   drawRoom(view, scene.scenario);
   if (scene.belief) drawBelief(view, scene.belief);
-  drawTrack(view, scene.sightings ?? []);
+  const named = scene.scenario.other_targets?.length > 0;
+  for (const [tagId, track] of Object.entries(scene.tracks ?? {})) {
+    drawTrack(view, track);
+    const [x, y] = track.length ? at(track.at(-1)) : [];
+    if (named && track.length) label(context, tagId, [x, y - 13], COLOURS.target);
+  }
   stroke(context, (scene.path ?? []).map(at), COLOURS.vehicle, 2);
   if (scene.estimate) drawVehicle(view, scene.estimate);
   drawKey(context, heightPx + 10);

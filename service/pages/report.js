@@ -23,7 +23,6 @@ function showMoment(time_s) {
     scenario: upTo(data.maps, time_s).at(-1)[1],
     path: Array.from(series.x_m.subarray(0, index + 1), (x, each) => [x, series.y_m[each]]),
     tracks,
-    sightings: Object.values(tracks).flat(),
     estimate: Number.isFinite(estimate.yaw_rad) ? estimate : null,
     belief: planning ? belief : null,
   });

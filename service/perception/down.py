@@ -68,7 +68,7 @@ class DownVision:
                 offset_m = x - pose.position_m[0], y - pose.position_m[1]
                 sigma_m = sighting_sigma_m(math.dist((x, y, z), pose.position_m))
                 sightings.append(Sighting(time_s, (x, y), offset_m, located.tag_id, sigma_m))
-        motion = self._flow.measure(frame.image, time_s, pose, history, self._target.last)
+        motion = self._flow.measure(frame.image, time_s, pose, history, self._target.last.values())
         wanted = self._landmarks.wants(frame.stamp_s, history)
         view = self._landmarks.process(frame, history) if wanted else None
         return DownResult(motion, sightings[0] if sightings else None, view, tuple(sightings[1:]))

@@ -1,6 +1,7 @@
 """Optical flow: the vehicle's travel and turn between frames of the downward camera."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,7 @@ class Flow:
     def __init__(self, optics: Optics, scenario: Scenario) -> None:
         self._optics = optics
         self._boxes = Boxes.of(scenario.obstacles)
-        self._target_radius_m = TARGET_RADIUS_TAGS * scenario.target.size_m
+        self._target_radii_m = {each.tag_id: TARGET_RADIUS_TAGS * each.size_m for each in scenario.targets}
         self._halvings = max(round(math.log2(optics.size_px[0] / WORKING_WIDTH_PX)), 0)
         self._scale = 2**self._halvings
         # A fisheye's outer parts show walls: the features' grid covers only the rest.
@@ -64,7 +65,7 @@ class Flow:
         self._replenished = 0
 
     def measure(
-        self, image: Image, time_s: float, pose: Pose, history: History, target: Located | None
+        self, image: Image, time_s: float, pose: Pose, history: History, targets: Iterable[Located]
     ) -> Motion | None:
         """The motion since the last frame; None if it cannot be told, which never means standing still."""
         if not pose.position_m[2] >= MIN_HEIGHT_M:
@@ -73,10 +74,9 @@ class Flow:
         image, motion = features.reduce(image[self._crop], self._halvings), None
         start = history.pose_at(self._time_s) if 0 < time_s - self._time_s <= MAX_GAP_S else None
         if start and len(self._points) >= MIN_FEATURES:
-            if target and time_s - target.time_s > TARGET_MEMORY_S:
-                target = None
+            recent = [target for target in targets if time_s - target.time_s <= TARGET_MEMORY_S]
             before, after = (_Eye(each, *self._optics.placed(each)) for each in (start, pose))
-            motion = self._track(image, time_s, before, after, history, target)
+            motion = self._track(image, time_s, before, after, history, recent)
         if motion is None:
             self._points = self._points[:0]
         too_few = len(self._points) <= REPLENISH_BELOW * self._replenished
@@ -87,14 +87,14 @@ class Flow:
         return motion
 
     def _track(
-        self, image: Image, time_s: float, before: _Eye, after: _Eye, history: History, target: Located | None
+        self, image: Image, time_s: float, before: _Eye, after: _Eye, history: History, targets: list[Located]
     ) -> Motion | None:
         slopes = before.slopes(self._rays(self._points))
         surfaces_m, possible = self._surfaces(before, slopes, history)
         usable = possible.any(axis=1) & (np.hypot(*slopes.T) < MAX_SLOPE)
-        if target:
+        for target in targets:
             places_m = before.position_m[:2] + slopes * (before.position_m[2] - target.position_m[2])
-            usable &= np.hypot(*(places_m - target.position_m[:2]).T) > self._target_radius_m
+            usable &= np.hypot(*(places_m - target.position_m[:2]).T) > self._target_radii_m[target.tag_id]
         if usable.sum() < MIN_FEATURES:
             return None
         slopes, possible = slopes[usable], possible[usable]

@@ -33,7 +33,7 @@ def sighting_sigma_m(range_m: float) -> float:
 
 class TargetFinder:
     def __init__(self, optics: Optics, targets: Sequence[Target], detector: TagDetector) -> None:
-        self.last: Located | None = None
+        self.last: dict[int, Located] = {}  # of each tag
         self._optics, self._detector = optics, detector
         self._sizes_m = {target.tag_id: target.size_m for target in targets}
 
@@ -42,7 +42,7 @@ class TargetFinder:
         found: dict[int, Located] = {}
         for tag in self._tags(image, time_s, origin_m, rotation):
             if (position_m := self._place(tag, origin_m, rotation)) is not None:
-                self.last = found.setdefault(tag.id, Located(time_s, position_m, tag.id))
+                self.last[tag.id] = found.setdefault(tag.id, Located(time_s, position_m, tag.id))
                 if len(found) == len(self._sizes_m):
                     break
         return list(found.values())
@@ -52,8 +52,9 @@ class TargetFinder:
         optics, size_m = self._optics, min(self._sizes_m.values())
         width_rad = size_m / max(origin_m[2], 0.1)
         least_px = optics.least_focal_px * width_rad
-        if len(self._sizes_m) == 1 and self.last and (since_s := time_s - self.last.time_s) < TRACK_FOR_S:
-            centre = optics.pixels(((self.last.position_m - origin_m) @ rotation)[None])[0]
+        last = next(iter(self.last.values()), None)
+        if len(self._sizes_m) == 1 and last and (since_s := time_s - last.time_s) < TRACK_FOR_S:
+            centre = optics.pixels(((last.position_m - origin_m) @ rotation)[None])[0]
             reach_px = optics.focal_px * width_rad * (1 + MAX_SPEED_MPS * since_s / size_m)
             if 2 * reach_px < optics.size_px.min():
                 window = centre - reach_px, centre + reach_px

@@ -7,14 +7,23 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from service.geometry import Array, Vec2, clamp
 from service.perception.camera import Camera
 from service.perception.estimate import Sighting
 from service.perception.optics import Optics
-from service.planning import Action, BeliefSummary, Observation, Planner, SearchSummary, Sensing, StepResponse
-from service.scenario import Scenario
+from service.planning import (
+    Action,
+    BeliefSummary,
+    Observation,
+    Planner,
+    SearchSummary,
+    Sensing,
+    StepResponse,
+    Tuning,
+)
+from service.scenario import Region, Scenario
 from service.toml_file import Table
 from service.watch.duty import Duty
 from service.watch.values import WatchSummary
@@ -25,6 +34,7 @@ _BUSY_CORES = 3  # control and the two cameras
 _MOST_SPARE_CORES = 4
 _SMALLEST_TAG_PX = 18.0
 _TAG_REACH = 0.75  # from a tag's centre to the outside of its white margin, at a typical angle, in sizes
+_SEARCHED_TAG_PX = 22.0  # from any higher, the search would pass over the target without reading its tag
 _WATCHED_TAG_PX = 30.0  # the watch flies no higher than keeps every target's tag this wide
 _WATCH_HEADROOM_M = 0.2
 _WATCH_SHARE = 0.3  # of a decision's time
@@ -39,6 +49,7 @@ class PlannerSettings(Table, frozen=True):
     ponder_s: Annotated[float, Meta(ge=0, le=0.8)] = 0.7  # search while the action is flown
     detection_probability: Annotated[float, Meta(ge=0.01, le=1)] = 0.95
     false_detection_probability: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
+    turns: bool = False  # it may turn to face a landmark
     response: StepResponse = StepResponse()
 
 
@@ -72,6 +83,7 @@ class Decision:
     belief: BeliefSummary | None = None
     search: SearchSummary | None = None
     watch: WatchSummary | None = None  # with several targets
+    yaw_rad: float | None = None  # the heading to fly it at; the start's if None
 
 
 class Stepper:
@@ -90,7 +102,8 @@ class Stepper:
             detection_probability=settings.detection_probability,
             false_detection_probability=settings.false_detection_probability,
         )
-        readable_m = down.lens.fx * min(each.size_m for each in scenario.targets) / _WATCHED_TAG_PX
+        tag_px_m = down.lens.fx * min(each.size_m for each in scenario.targets)
+        self._ceiling_m, readable_m = tag_px_m / _SEARCHED_TAG_PX, tag_px_m / _WATCHED_TAG_PX
         low_m, high_m = scenario.region.min[2], scenario.region.max[2]
         self._watch_height_m = clamp(readable_m, low_m, high_m - _WATCH_HEADROOM_M)
         self._reset()
@@ -107,7 +120,7 @@ class Stepper:
                 settings.seed,
             )
         self._planner = Planner(
-            self._scenario,
+            _with_ceiling(self._scenario, self._ceiling_m),
             seed=self._settings.seed,
             threads=self._settings.threads or spare_cores(),
             assume="unknown" if self._duty else self._settings.assume,
@@ -115,6 +128,7 @@ class Stepper:
             response=self._settings.response,
             clearance_m=self._clearance_m + _TRACKING_ERROR_M,
             edge_margin_m=_TRACKING_ERROR_M,
+            tuning=Tuning(turns=settings.turns),
         )
         self._report: StepReport | None = None
 
@@ -155,10 +169,17 @@ class Stepper:
                 budget_s = max(budget_s - (time.monotonic() - began_s), 0.0)
         action = self._planner.plan(budget_s=budget_s, episodes=episodes)
         belief = _with_modes(self._planner.belief(), watch) if watch else self._planner.belief()
-        return Decision(self._report.time_s, action, belief, self._planner.search_summary(), watch)
+        search = self._planner.search_summary()
+        return Decision(self._report.time_s, action, belief, search, watch, self._planner.yaw_rad)
 
     def ponder(self, decision: Decision, budget_s: float | None = None, episodes: int | None = None) -> None:
         self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
+
+
+def _with_ceiling(scenario: Scenario, ceiling_m: float) -> Scenario:
+    low_m, (x, y, top_m) = scenario.region.min, scenario.region.max
+    top_m = min(top_m, max(ceiling_m, scenario.start.position[2] + _WATCH_HEADROOM_M))
+    return structs.replace(scenario, region=Region(low_m, (x, y, top_m)))
 
 
 def _with_modes(belief: BeliefSummary, watch: WatchSummary) -> BeliefSummary:

@@ -170,7 +170,8 @@ class Daemon:
         with self._editing:
             refusal = self._edit_map(order.edit) if order.edit else None
             status = self._ask_control(Order("status")).status
-            return Reply(refusal, status, map=msgspec.to_builtins(self._setup.scenario))
+            # Straight to JSON: as dictionaries, a large map would hold the GIL for five ticks.
+            return Reply(refusal, status, map=msgspec.Raw(msgspec.json.encode(self._setup.scenario)))
 
     def _edit_map(self, edit: MapEdit) -> str | None:
         try:

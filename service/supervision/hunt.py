@@ -19,7 +19,7 @@ _HEIGHT_SLIP_M = 0.15  # further than this from the wanted height, the next step
 class Hunt:
     def __init__(self, scenario: Scenario, response: StepResponse, estimate: Estimate) -> None:
         self._response = response
-        self._yaw_rad = math.radians(scenario.start.yaw_deg)
+        self._yaw_rad = self._heading_rad = math.radians(scenario.start.yaw_deg)
         self._height_m = scenario.takeoff_height_m
         self._action = Action.HOVER
         self._tag_ids = [target.tag_id for target in scenario.targets]
@@ -44,6 +44,7 @@ class Hunt:
             return
         self._answered, self.planner_silent = True, False
         self._action = Action.HOVER if self._paused else decision.action
+        self._heading_rad = self._yaw_rad if decision.yaw_rad is None else decision.yaw_rad
         if abs(self._height_m - estimate.position_m[2]) > _HEIGHT_SLIP_M:
             self._height_m = estimate.position_m[2]
         self._height_m += self._action.direction[2] * self._response.climb_m
@@ -73,7 +74,7 @@ class Hunt:
     def motion(self) -> Motion:
         vx, vy = rotate(self._action.direction, self._yaw_rad)
         speed_mps = self._response.speed_mps
-        return Motion((vx * speed_mps, vy * speed_mps), self._height_m, self._yaw_rad)
+        return Motion((vx * speed_mps, vy * speed_mps), self._height_m, self._heading_rad)
 
     def _observe(self, estimate: Estimate) -> Observation:
         x, y, _ = estimate.position_m

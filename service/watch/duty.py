@@ -118,10 +118,4 @@ def _floor_of(scenario: Scenario) -> tuple[Array, Vec2, float]:
     low_m, boxes = scenario.region.min[:2], Obstacles.of(scenario)
     extent_m = np.subtract(scenario.region.max[:2], low_m)
     cell_m = max(_CELL_M, math.sqrt(extent_m.prod() / _MAX_CELLS))
-    heights_m = np.zeros(np.ceil(extent_m / cell_m).astype(int))
-    spans = np.hstack((np.floor((boxes.low_m - low_m) / cell_m), np.ceil((boxes.high_m - low_m) / cell_m)))
-    lowest_first = np.argsort(boxes.top_m)
-    rows = spans[lowest_first].clip(0).astype(int).tolist()
-    for (x0, y0, x1, y1), top_m in zip(rows, boxes.top_m[lowest_first].tolist(), strict=True):
-        heights_m[x0:x1, y0:y1] = top_m
-    return heights_m, low_m, cell_m
+    return boxes.tops_m(low_m, cell_m, np.ceil(extent_m / cell_m)), low_m, cell_m

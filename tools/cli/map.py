@@ -85,9 +85,9 @@ def _edit(
 
 def _ask(socket: Path, edit: MapEdit | None) -> dict[str, Any]:
     reply = reach(socket, Order("map", edit=edit))
-    if reply.refusal or reply.map is None:
+    if reply.refusal:
         raise BadInputError(reply.refusal)
-    return reply.map
+    return msgspec.json.decode(reply.map, type=dict[str, Any])
 
 
 def _without_nulls(value: Any) -> Any:

@@ -89,7 +89,8 @@ def survey(
     carry the vehicle round the room now, with its propellers off.
     """
     setup, picture = load_setup(config, "record"), picture_path(picture, config, "survey")
-    file, target_id = config.parent / setup.config.scenario, setup.scenario.target.tag_id
+    file = config.parent / setup.config.scenario
+    target_ids = {target.tag_id for target in setup.scenario.targets}
     known_m = {tag_id: (x, y, z) for tag_id, x, y, z in known}
     if len(known_m) < len(known):
         raise BadInputError("--known gives one tag twice; it must give each once")
@@ -103,7 +104,7 @@ def survey(
         found = Survey(list(setup.scenario.tags))
     elif source and source.suffix.lower() in (".yaml", ".yml"):
         angles_deg = None if facing_deg is None else (facing_deg, tilt_deg, roll_deg)
-        found = import_bundle(source, bundle, known_m, angles_deg, skip, target_id)
+        found = import_bundle(source, bundle, known_m, angles_deg, skip, target_ids)
     else:
         if size_mm is None:
             raise BadInputError("--size-mm is missing; it must be the edge of the tags' black square")
@@ -111,7 +112,7 @@ def survey(
             raise BadInputError(f"SOURCE is '{source}'; it must be a recording. Leave it out to record now")
         check_known(known_m)
         sizes_m = defaultdict(lambda: size_mm / 1000, {tag_id: mm / 1000 for tag_id, mm in size_of})
-        found = _measured(source, setup, which, sizes_m, known_m, {target_id, *skip})
+        found = _measured(source, setup, which, sizes_m, known_m, {*target_ids, *skip})
     if kept := {tag.id for tag in setup.scenario.tags} - {tag.id for tag in found.landmarks}:
         found.notes.append(f"kept in the scenario as before, not being in this survey: {named(kept)}")
     setup = dataclasses.replace(setup, scenario=with_landmarks(setup.scenario, found.landmarks, "the survey"))
