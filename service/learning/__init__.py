@@ -1,0 +1,1 @@
+"""What the vehicle learns in flight: how targets move, where to look, and how it responds itself."""
