@@ -15,6 +15,8 @@ PARTICLES: int = lib.MISSION_PARTICLES
 FLEES: int = lib.MISSION_FLEES
 WANDERS: int = lib.MISSION_WANDERS
 CIRCLES: int = lib.MISSION_CIRCLES
+PATTERN: int = lib.MISSION_PATTERN
+MAX_PATTERNS: int = lib.MISSION_MAX_PATTERNS
 NEVER_SEEN: int = lib.MISSION_NEVER_SEEN
 MAX_BOXES: int = lib.MISSION_MAX_BOXES
 MAX_LANDMARKS: int = lib.MISSION_MAX_LANDMARKS
@@ -87,6 +89,19 @@ class MissionSearch:
         with self._lock:
             if not lib.mission_set_map(self._handle, *tables):
                 raise ValueError(f"a map has at most {MAX_BOXES} boxes and {MAX_LANDMARKS} landmarks")
+
+    def set_flow(self, cells: NDArray[np.float32], low: Sequence[float], high: Sequence[float]) -> None:
+        """Indexed by pattern, row, column and the field of `mission_flow`."""
+        if cells.ndim != 4 or cells.shape[3] != len(ffi.typeof("mission_flow").fields):
+            raise ValueError("flow has four values for each pattern, row and column")
+        (patterns, rows, columns, _), (table, _) = cells.shape, rows_of("mission_flow", cells)
+        with self._lock:
+            if not lib.mission_set_flow(self._handle, table, patterns, (low, high, columns, rows)):
+                raise ValueError(f"flow has at most {MAX_PATTERNS} patterns, of 1 to 1024 cells a side")
+
+    def set_response(self, climb: float, travel_carry: float, velocity_carry: float) -> None:
+        with self._lock:
+            lib.mission_set_response(self._handle, climb, travel_carry, velocity_carry)
 
     def set_belief(self, states: States) -> None:
         with self._lock:

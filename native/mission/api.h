@@ -6,7 +6,8 @@ enum { HOVER, FORWARD, BACKWARD, LEFT, RIGHT, UP, DOWN, MISSION_ACTIONS };
 enum { MISSION_NEVER_SEEN = 1000, MISSION_MAX_BOXES = 32000, MISSION_MAX_LANDMARKS = 1024 };
 enum { MISSION_NOTCH_DEG = 45 }; /* one step's turn */
 enum { MISSION_MAX_HORIZON = 48, MISSION_PARTICLES = 2048, MISSION_FLEES = -1, MISSION_WANDERS = -2 };
-enum { MISSION_CIRCLES = -4 }; /* plus the curvature, from -1 to 1 per metre */
+enum { MISSION_CIRCLES = -4 };                           /* plus the curvature, from -1 to 1 per metre */
+enum { MISSION_PATTERN = -8, MISSION_MAX_PATTERNS = 8 }; /* less the number of a learned pattern */
 
 typedef struct {
     float x, y, half_x, half_y, top;
@@ -19,6 +20,18 @@ typedef struct {
 typedef struct {
     float x, y, heading_x, heading_y;
 } mission_waypoint;
+
+/* How a learned pattern moves a target in one cell of floor. */
+typedef struct {
+    float heading_x, heading_y;
+    float pace_ratio; /* to the target's own pace */
+    float hold;       /* 0 leaves the target to wander, and 1 keeps it to the pattern */
+} mission_flow;
+
+typedef struct {
+    float low[2], high[2];
+    int columns, rows;
+} mission_sheet;
 
 typedef struct {
     float low[3], high[3];             /* where the vehicle may be */
@@ -45,7 +58,7 @@ typedef struct {
     float variance;               /* of that, on each axis */
     float fix_precision;          /* 1 / variance of a position fix without a landmark */
     float target_x, target_y, heading_x, heading_y, pace;
-    float arc; /* distance along the route, or MISSION_FLEES, _WANDERS or _CIRCLES */
+    float arc; /* distance along the route, or MISSION_FLEES, _WANDERS, _CIRCLES or _PATTERN */
     float sightings_left;
     float unseen_for; /* steps since a sighting within this episode */
     float plan;       /* the plan that is being followed */
@@ -81,6 +94,13 @@ void mission_destroy(mission *m);
  * False, with nothing changed, if there are too many of either, or memory is short. */
 bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const mission_landmark *landmarks,
                      int landmark_count);
+
+/* Replaces the learned patterns, each a sheet of cells row by row, and revises the episodes that a difference
+ * touches. False, with nothing changed, if a count is out of range or memory is short. */
+bool mission_set_flow(mission *m, const mission_flow *cells, int patterns, mission_sheet sheet);
+
+/* Replaces these three settings, and forgets the episodes. */
+void mission_set_response(mission *m, float climb, float travel_carry, float velocity_carry);
 
 /* Equally likely states that share a vehicle estimate; every prefix should be a fair sample. */
 bool mission_set_belief(mission *m, const mission_state *states, int count);

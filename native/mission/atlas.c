@@ -135,6 +135,11 @@ void atlas_trace_box(const atlas *a, const mission_settings *s, const mission_bo
     trace[TRACE_AIR] |= strips, trace[TRACE_FLOOR] |= strips;
 }
 
+void atlas_trace_floor(const atlas *a, const mission_box *area, uint32_t *trace)
+{
+    trace[TRACE_FLOOR] |= strips_of(a, cells_under(&a->cells, area, 0));
+}
+
 void atlas_trace_landmark(const atlas *a, const mission_settings *s, const mission_landmark *tag,
                           uint32_t *trace)
 {

@@ -39,6 +39,7 @@ void atlas_draw(atlas *a, const mission_settings *s, const mission_box *boxes, i
 
 /* These add to a trace the cells that something is drawn in. */
 void atlas_trace_box(const atlas *a, const mission_settings *s, const mission_box *box, uint32_t *trace);
+void atlas_trace_floor(const atlas *a, const mission_box *area, uint32_t *trace);
 void atlas_trace_landmark(const atlas *a, const mission_settings *s, const mission_landmark *tag,
                           uint32_t *trace);
 

@@ -239,6 +239,16 @@ void mission_search(mission *m, int committed, int64_t episodes, double budget_s
 
 static bool always(const void *change, const uint32_t *trace) { return (void)change, (void)trace, true; }
 
+static void revise(mission *m, const uint32_t *changed)
+{
+    /* New plans first, or the replays would fly the old ones into a new box. */
+    aim(m, m->aimed_at == UNAIMED ? -1 : m->aimed_at);
+    m->macros_pondered = false;
+    set_course(m, 1, 0, INFINITY);
+    run_guide(m, REVISION_EFFORT, INFINITY);
+    abt_revise(m->solver, m->model.settings.indexed ? atlas_traces_meet : always, changed);
+}
+
 bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const mission_landmark *landmarks,
                      int landmark_count)
 {
@@ -251,15 +261,31 @@ bool mission_set_map(mission *m, const mission_box *boxes, int box_count, const 
         return true;
     }
     weigh_risks(m);
-    if (!changed[TRACE_AIR])
-        return true;
-    /* New plans first, or the replays would fly the old ones into a new box. */
-    aim(m, m->aimed_at == UNAIMED ? -1 : m->aimed_at);
-    m->macros_pondered = false;
-    set_course(m, 1, 0, INFINITY);
-    run_guide(m, REVISION_EFFORT, INFINITY);
-    abt_revise(m->solver, m->model.settings.indexed ? atlas_traces_meet : always, changed);
+    if (changed[TRACE_AIR])
+        revise(m, changed);
     return true;
+}
+
+bool mission_set_flow(mission *m, const mission_flow *cells, int patterns, mission_sheet sheet)
+{
+    uint32_t changed[ABT_TRACE_WORDS] = {0};
+    if (!model_set_flow(&m->model, cells, patterns, sheet, changed))
+        return false;
+    if (!m->has_belief)
+        mission_forget(m);
+    else if (changed[TRACE_FLOOR])
+        revise(m, changed);
+    return true;
+}
+
+void mission_set_response(mission *m, float climb, float travel_carry, float velocity_carry)
+{
+    mission_settings *s = &m->model.settings;
+    s->climb = climb, s->travel_carry = travel_carry, s->velocity_carry = velocity_carry;
+    m->aimed_at = UNAIMED;
+    mission_forget(m);
+    if (m->has_belief)
+        weigh_risks(m);
 }
 
 void mission_advance(mission *m, int action, const mission_outcome *outcome)

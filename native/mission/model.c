@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WAYPOINTS = 1 << 20 };
+enum { MAX_WAYPOINTS = 1 << 20, MAX_FLOW_CELLS_ALONG = 1024 };
 
 bool model_init(mission_model *model, const mission_settings *s, const mission_waypoint *route,
                 int route_count)
@@ -24,6 +24,7 @@ void model_free(mission_model *model)
 {
     atlas_free(&model->atlas);
     free(model->route);
+    free(model->flow);
 }
 
 /* Total orders, so that the map does not depend on how it was listed. */
@@ -101,6 +102,35 @@ bool model_set_map(mission_model *model, const mission_box *boxes, int box_count
     free(scratch);
     fill_sieve(&model->sieve, model->boxes, box_count);
     atlas_draw(&model->atlas, &model->settings, model->boxes, box_count, model->landmarks, landmark_count);
+    return true;
+}
+
+bool model_set_flow(mission_model *model, const mission_flow *cells, int patterns, mission_sheet sheet,
+                    uint32_t *changed)
+{
+    int columns = sheet.columns, rows = sheet.rows;
+    if (patterns < 0 || patterns > MISSION_MAX_PATTERNS || columns < 1 || columns > MAX_FLOW_CELLS_ALONG ||
+        rows < 1 || rows > MAX_FLOW_CELLS_ALONG)
+        return false;
+    int count = patterns * columns * rows;
+    mission_flow *flow = count ? malloc((size_t)count * sizeof *flow) : NULL;
+    if (count && !flow)
+        return false;
+    grid *g = &model->flow_cells;
+    grid old = *g;
+    *g = grid_of(sheet.low, sheet.high, columns, rows);
+    bool alike = patterns == model->patterns && !memcmp(&old, g, sizeof old);
+    changed[TRACE_FLOOR] |= alike ? 0 : UINT32_MAX;
+    for (int i = 0; i < count; i++) {
+        if (alike && memcmp(&cells[i], &model->flow[i], sizeof *flow)) {
+            mission_box cell = {cell_centre(g, 0, i % columns), cell_centre(g, 1, i / columns % rows),
+                                g->size[0], g->size[1], 0};
+            atlas_trace_floor(&model->atlas, &cell, changed);
+        }
+        flow[i] = cells[i];
+    }
+    free(model->flow);
+    model->flow = flow, model->patterns = patterns;
     return true;
 }
 

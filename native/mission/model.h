@@ -29,6 +29,9 @@ typedef struct {
     mission_landmark landmarks[MISSION_MAX_LANDMARKS];
     box_sieve sieve;
     atlas atlas;
+    mission_flow *flow;
+    grid flow_cells;
+    int patterns;
     /* The best known action sequence for each first action: a word for each step, with four bits for each
      * plan. They begin `plans_start` steps after the root. */
     uint32_t plans[MISSION_MAX_HORIZON];
@@ -45,6 +48,9 @@ void model_free(mission_model *model);
 /* Adds to `changed` a trace of what differs from the last map. */
 bool model_set_map(mission_model *model, const mission_box *boxes, int box_count,
                    const mission_landmark *landmarks, int landmark_count, uint32_t *changed);
+
+bool model_set_flow(mission_model *model, const mission_flow *cells, int patterns, mission_sheet sheet,
+                    uint32_t *changed);
 
 /* Lists up to `most` of the boxes that overlap `area` and are as tall as it, the tallest first.
  * `next` starts at 0, and a further call with it lists the ones after. */

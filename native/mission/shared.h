@@ -36,16 +36,27 @@ static inline void *calloc_aligned(size_t size, void **allocation)
     return bytes ? bytes + -(uintptr_t)bytes % 64 : NULL;
 }
 
-static inline grid grid_over(const mission_settings *s, float least_size, int most_cells)
+static inline float length_along(const float *low, const float *high, int axis)
 {
-    grid g;
+    return clamp(high[axis] - low[axis], 1e-3f, 1e4f);
+}
+
+static inline grid grid_of(const float *low, const float *high, int columns, int rows)
+{
+    grid g = {.count = {columns, rows}};
     for (int axis = 0; axis < 2; axis++) {
-        float length = clamp(s->high[axis] - s->low[axis], 1e-3f, 1e4f);
-        g.count[axis] = (int)clamp(length / least_size, 1, (float)most_cells);
-        g.low[axis] = s->low[axis], g.size[axis] = length / (float)g.count[axis],
+        g.low[axis] = low[axis], g.size[axis] = length_along(low, high, axis) / (float)g.count[axis];
         g.per_m[axis] = 1 / g.size[axis];
     }
     return g;
+}
+
+static inline grid grid_over(const mission_settings *s, float least_size, int most_cells)
+{
+    int counts[2];
+    for (int axis = 0; axis < 2; axis++)
+        counts[axis] = (int)clamp(length_along(s->low, s->high, axis) / least_size, 1, (float)most_cells);
+    return grid_of(s->low, s->high, counts[0], counts[1]);
 }
 
 static inline int cell_along(const grid *g, int axis, float position)

@@ -34,13 +34,36 @@ LANE_FN vpoint random_heading(vuint bits)
     return (vpoint){sin_pi(0.5f - vabs(angle)), sin_pi(angle)};
 }
 
+LANE_FN vint is_learned(const vtarget *target) { return target->arc <= (float)MISSION_PATTERN; }
+LANE_FN vint circles(const vtarget *target)
+{
+    return (target->arc < (float)MISSION_WANDERS) & ~is_learned(target);
+}
+
+/* Bends a wanderer's `heading` to its pattern's, read half a step ahead so that laps do not spiral out. What
+ * is left of its own heading, and its own pace, are its residual. Returns where the pattern has a firm hold.
+ */
+LANE_FN vint follow_flow(const mission_model *model, const vtarget *target, vint learned, vpoint *heading,
+                         vfloat *distance, vuint *trace)
+{
+    const grid *g = &model->flow_cells;
+    vpoint middle = plus(target->at, times(target->heading, 0.5f * *distance));
+    vint pattern = to_index((float)MISSION_PATTERN - target->arc, model->patterns);
+    vint index = ROW_PITCH * (pattern * (g->count[0] * g->count[1]) + cell_at(g, middle).index);
+    atlas_index(model, all_int(ATLAS_FLOOR), middle, learned, trace);
+    vquad flow = load_rows(model->flow, false, NULL, &index);
+    vpoint bent = plus(times(*heading, 1 - flow.d), times((vpoint){flow.a, flow.b}, flow.d));
+    *heading = pick_point(learned, times(bent, inverse_length(bent)), *heading);
+    *distance = pick(learned, *distance * flow.c, *distance);
+    return learned & (flow.d > 0.7f);
+}
+
 LANE_FN vpoint wanted_heading(const vtarget *target, vfloat distance, vpoint vehicle, vuint bits)
 {
     vfloat chance = signed_unit(bits, 1);
     /* A wanderer bends its path a little on every step, and turns sharply on one in five. */
     vfloat bend = signed_unit(bits, 2) * pick(chance > 0.6f, all(3.0f), all(0.25f));
-    bend =
-        pick(target->arc < (float)MISSION_WANDERS, (target->arc - (float)MISSION_CIRCLES) * distance, bend);
+    bend = pick(circles(target), (target->arc - (float)MISSION_CIRCLES) * distance, bend);
     vpoint heading = target->heading, bent = {heading.x - bend * heading.y, heading.y + bend * heading.x};
     heading = pick_point(target->arc == (float)MISSION_FLEES,
                          pick_point(chance > 0, minus(target->at, vehicle), heading), bent);
@@ -57,7 +80,9 @@ LANE_FN void roam(const mission_model *model, vtarget *target, vint moving, vflo
     vpoint low = {vmin(from.x, all(s->floor_low[0])), vmin(from.y, all(s->floor_low[1]))};
     vpoint high = {vmax(from.x, all(s->floor_high[0])), vmax(from.y, all(s->floor_high[1]))};
     /* A circle stands for any lap, and real laps go round whatever is in the way. */
-    vint obstructed = moving & (target->arc >= (float)MISSION_WANDERS);
+    vint obstructed = moving & ~circles(target);
+    if (model->patterns && any(moving & is_learned(target)))
+        obstructed &= ~follow_flow(model, target, moving & is_learned(target), &heading, &distance, trace);
     vbox beside = barrier(model, from, from, obstructed, trace);
     vint tries = {0}, blocked;
     for (;;) {

@@ -10,6 +10,7 @@ import numpy as np
 
 from native.mission_search import NEVER_SEEN, PARTICLES, STATE, MissionSearch, States
 from service.geometry import Array
+from service.planning.flow_field import FlowField
 from service.planning.target_prior import TargetPrior
 from service.planning.values import BeliefSummary, Observation, Sensing
 from service.planning.vehicle_belief import VehicleBelief
@@ -78,6 +79,16 @@ class Belief:
             return 0.0
         since_m = observation.target_age_s * (_targets(states) - before_m)
         return self._weigh_sighting(np.array(observation.target_offset, float), since_m)
+
+    def adopt(self, flow: FlowField | None) -> None:
+        self.prior.adopt(flow, self._states)
+
+    def rule_out(self, chances_seen: Array) -> None:
+        """For each of `targets_m`, the chance that a look which saw nothing would have seen it."""
+        self._resample(self._states, np.maximum(1 - chances_seen, LEAST_MISS_CHANCE))
+
+    def targets_m(self) -> Array:
+        return _targets(self._states).T
 
     def sample(self, sightings_left: int) -> States:
         """Equally likely states for the search."""

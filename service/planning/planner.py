@@ -14,6 +14,7 @@ from native.mission_search import UNLIMITED_EPISODES, MissionSearch, Report
 from service.geometry import Array, Vec2, Vec3
 from service.planning import checks
 from service.planning.belief import Belief
+from service.planning.flow_field import FlowField
 from service.planning.model import map_of, settings_of
 from service.planning.target_prior import TargetPrior
 from service.planning.turns import Look
@@ -32,12 +33,15 @@ from service.planning.vehicle_belief import VehicleBelief
 from service.scenario import CLEARANCE_M, Obstacle, Scenario, check_scenario
 from service.toml_file import convert
 
-Assumption = Literal["known", "unknown"]
+Assumption = Literal["known", "unknown", "learned"]
 
 MAX_THREADS = 16
 MAX_BUDGET_S = 600.0
 MAX_EPISODES = 10**9
 SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
+
+TARGET_STATES = 256
+HEIGHT_BONUS_STEPS = 0.1  # for a climb or descent towards the preferred height
 
 GUIDE_WEIGHT = 1.5  # of the guide's score in a decision, beside the tree's value
 _ACTIONS = tuple(Action)  # in the order of the C enum
@@ -46,7 +50,8 @@ _ACTIONS = tuple(Action)  # in the order of the C enum
 class Planner:
     """Chooses one action a second. Use it from one thread at a time; searching releases the GIL.
 
-    `assume="unknown"` ignores the scenario's target motion. Boxes are grown by `clearance_m`, and the
+    `assume="unknown"` ignores the scenario's target motion, and `"learned"` has `flow` in its place.
+    Boxes are grown by `clearance_m`, and the
     region's sides are drawn in by `edge_margin_m`; the planner keeps a further gap for its uncertainty.
     """
 
@@ -61,6 +66,7 @@ class Planner:
         clearance_m: float = CLEARANCE_M,
         edge_margin_m: float = 0.0,
         tuning: Tuning = Tuning(),  # noqa: B008 (frozen)
+        flow: FlowField | None = None,
     ) -> None:
         scenario = _checked(scenario)
         _check_type("sensing", sensing, Sensing)
@@ -84,6 +90,9 @@ class Planner:
         ]
         self._pool = ThreadPoolExecutor(MAX_THREADS, "planner")  # starts a thread only when one is needed
         self._set_map(scenario)
+        self._learns, self._preferred_height_m = assume == "learned", math.nan
+        if flow is not None:
+            prior.adopt(self._set_flow(flow), prior.anywhere(0))
         vehicle = VehicleBelief(scenario.start, response)
         self._belief = Belief(vehicle, prior, self._searches[0], sensing, random)
         self._sightings_left = float(scenario.goal.sightings)
@@ -98,7 +107,7 @@ class Planner:
         self._look.choose(reports[0].notches if reports[0].safe[0] else 0)
         if self._look.is_turning and reports[0].safe[0]:
             return Action.HOVER
-        return _ACTIONS[int(np.argmax(_values(reports)))]
+        return _ACTIONS[int(np.argmax(_values(reports) + self._height_bonuses()))]
 
     @property
     def yaw_rad(self) -> float:
@@ -148,6 +157,50 @@ class Planner:
         self._belief.prior.survey(scenario)
         self._set_map(scenario)
 
+    def revise_flow(self, flow: FlowField) -> None:
+        """Takes newly learned patterns. The episodes that they touch are replayed, and the rest are kept."""
+        self._check_flow(flow)
+        self._belief.adopt(flow)
+        self._share_belief()
+        self._set_flow(flow)
+
+    def revise_response(self, response: StepResponse) -> None:
+        """Takes a new step-response table, whose speed must be the old one's."""
+        _check_type("response", response, StepResponse)
+        response, vehicle = convert(_plain(response), StepResponse, "step response"), self._belief.vehicle
+        if response.speed_mps != vehicle.response.speed_mps:
+            raise checks.refuse(
+                "response.speed_mps", response.speed_mps, f"{vehicle.response.speed_mps}, as before"
+            )
+        if response != vehicle.response:
+            vehicle.response = response
+            for search in self._searches:
+                search.set_response(response.climb_m, response.travel_carry, response.velocity_carry)
+
+    def prefer_height(self, height_m: float | None) -> None:
+        """Tips the choice between actions that are almost equally good. None ends that."""
+        self._preferred_height_m = (
+            math.nan if height_m is None else checks.number("height_m", height_m, 0, MAX_DISTANCE_M)
+        )
+
+    def rule_out(self, chances_seen: Callable[[Array], Array]) -> None:
+        """Takes in a look by another camera that saw nothing. It is asked, for (n, 2) places, how likely it
+        was to see a target at each."""
+        places_m = self._belief.targets_m()
+        chances = np.asarray(chances_seen(places_m), float)
+        if chances.shape != (len(places_m),) or not ((chances >= 0) & (chances <= 1)).all():
+            raise checks.refuse("chances_seen's answer", chances, "a chance from 0 to 1 for each place")
+        self._belief.rule_out(chances)
+        self._share_belief()
+
+    def target_states(self) -> tuple[Array, Array]:
+        """Equally likely positions and velocities of the target, each (256, 2)."""
+        states = self._belief.sample(SIGHTINGS_AHEAD)[:TARGET_STATES]
+        headings = np.column_stack((states["heading_x"], states["heading_y"])).astype(float)
+        return np.column_stack((states["target_x"], states["target_y"])).astype(float), headings * states[
+            "pace"
+        ][:, None]
+
     def belief(self) -> BeliefSummary:
         return self._belief.summary()
 
@@ -181,6 +234,23 @@ class Planner:
             raise checks.refuse("(budget_s, episodes)", (budget_s, episodes), "exactly one of the two")
 
         self._on_each(lambda search: search.search(committed, each, deadline_s - time.monotonic()))
+
+    def _height_bonuses(self) -> Array:
+        vehicle = self._belief.vehicle
+        gap = (self._preferred_height_m - vehicle.height_m) / vehicle.response.climb_m
+        if math.isnan(gap):
+            return np.zeros(len(_ACTIONS))
+        return np.array([HEIGHT_BONUS_STEPS * (abs(gap) - abs(gap - each.direction[2])) for each in _ACTIONS])
+
+    def _check_flow(self, flow: FlowField) -> None:
+        _check_type("flow", flow, FlowField)
+        if not self._learns:
+            raise checks.refuse("flow", "given", "left out unless assume is 'learned'")
+
+    def _set_flow(self, flow: FlowField) -> FlowField:
+        self._check_flow(flow)
+        self._on_each(lambda search: search.set_flow(flow.cells, flow.low_m.tolist(), flow.high_m.tolist()))
+        return flow
 
     def _set_map(self, scenario: Scenario) -> None:
         self._obstacles, (boxes, landmarks) = scenario.obstacles, map_of(scenario)

@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from native.mission_search import CIRCLES, FLEES, STATE, WANDERS, States
+from native.mission_search import CIRCLES, FLEES, PATTERN, STATE, WANDERS, States
 from service.geometry import Array
 from service.planning.floor import floor_points_m
+from service.planning.flow_field import FIRM_HOLD, FlowField
 from service.scenario import Scenario
 
 ROUTE_SPACING_M = 0.01
@@ -20,6 +22,8 @@ LEAST_RADIUS_M = 1.0
 LONGEST_HALL_M = 15.0  # in a building, a circle through the walls is no likeness of a lap
 CHANGE_PER_STEP = 0.1  # the chance that a target of unknown habits takes up new ones
 CIRCLING_CHANGE_PER_STEP = 0.005
+PACE_DOUBT = 0.12  # of a target on a learned pattern, as a share of the pattern's pace
+ALONG_PATTERN_COSINE = 0.6
 
 
 class TargetPrior:
@@ -46,6 +50,7 @@ class TargetPrior:
         self._low_m, self._high_m = low, high
         self.floor_area_m2 = float(np.prod(high - low))
         self._in_building = (high - low).max() > LONGEST_HALL_M
+        self.flow: FlowField | None = None
         self.survey(scenario)
 
     def survey(self, scenario: Scenario) -> None:
@@ -72,6 +77,15 @@ class TargetPrior:
         if self._motion == "loop":
             obedient = states[int(STRAY_SHARE * count) :]
             self._put_on_route(obedient, self._random.uniform(0, self.route_length_m, len(obedient)))
+        if self.flow:
+            learned = states[count - int(self.flow.share * count) :]
+            places = self.flow.places[self._random.integers(len(self.flow.places), size=len(learned))]
+            learned["target_x"], learned["target_y"], learned["heading_x"], learned["heading_y"] = places[
+                :, :4
+            ].T
+            self._put_on_patterns(
+                self.flow, states, np.arange(count - len(learned), count), places[:, 4].astype(int)
+            )
         return states
 
     def seen_at(self, count: int, place_m: Array) -> States:
@@ -86,7 +100,15 @@ class TargetPrior:
                 points = self._random.choice(near, len(obedient))
                 self._put_on_route(obedient, points * self.route_length_m / len(self.route_m))
                 obedient[::2]["pace"] = self._random.uniform(0, self.top_pace_mps, len(obedient[::2]))
+        self._join_patterns(states, np.arange(count))
         return states
+
+    def adopt(self, flow: FlowField | None, states: States) -> None:
+        """Each field numbers its patterns afresh, so particles find theirs again by where they are going."""
+        self.flow = flow if flow and flow.share > 0 else None
+        learned = np.flatnonzero(states["arc"] <= PATTERN)
+        states["arc"][learned] = WANDERS
+        self._join_patterns(states, learned, surely=True)
 
     def change_habits(self, states: States) -> None:
         """Lets particles that do not obey a known model stop, start, change speed or begin to flee."""
@@ -98,6 +120,27 @@ class TargetPrior:
             kept = self._random.random(len(changing)) > CIRCLING_CHANGE_PER_STEP / CHANGE_PER_STEP
             kinds = np.where(kept, states["arc"][changing], kinds)
         states["arc"][changing] = kinds
+        self._join_patterns(states, changing)
+
+    def _join_patterns(self, states: States, chosen: NDArray[np.intp], surely: bool = False) -> None:
+        """Those that are going along a pattern take it up, as often as targets have followed one."""
+        if not (self.flow and len(chosen)):
+            return
+        these = states[chosen]
+        cells = self.flow.at(np.column_stack((these["target_x"], these["target_y"])), slice(None))
+        cosines = cells[..., 0] * these["heading_x"] + cells[..., 1] * these["heading_y"]
+        fits = cosines * cells[..., 3] / FIRM_HOLD
+        joins = (fits.max(axis=0) > ALONG_PATTERN_COSINE) & (
+            self._random.random(len(chosen)) < self.flow.share
+        )
+        joins |= surely
+        self._put_on_patterns(self.flow, states, chosen[joins], fits.argmax(axis=0)[joins])
+
+    def _put_on_patterns(
+        self, flow: FlowField, states: States, chosen: NDArray[np.intp], patterns: NDArray[np.intp]
+    ) -> None:
+        states["arc"][chosen] = PATTERN - patterns
+        states["pace"][chosen] = flow.paces_mps[patterns] * self._random.normal(1, PACE_DOUBT, len(chosen))
 
     def _habits(self, count: int) -> tuple[Array, Array]:
         kind, speed = self._random.random((2, count))

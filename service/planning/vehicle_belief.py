@@ -33,7 +33,7 @@ class VehicleBelief:
     """`safe_centre_m` and `safe_sigma_m` are the Gaussian that has the belief's tails."""
 
     def __init__(self, start: Start, response: StepResponse) -> None:
-        self._response, self._yaw_rad = response, math.radians(start.yaw_deg)
+        self.response, self._yaw_rad = response, math.radians(start.yaw_deg)
         self._means_m: Array = np.array(start.position[:2])[:, None] + start.sigma_m * _STARTS
         self._weights: Array = np.tile(_START_WEIGHTS, (2, 1))
         self._variances_m2: Array = np.zeros(2)
@@ -51,7 +51,7 @@ class VehicleBelief:
 
     def update(self, action: Action, observation: Observation) -> tuple[Array, Array]:
         """Returns how a sampled error in x and y carries over: the share kept, and fresh noise's sigma."""
-        response, old_sigma_m = self._response, self.sigma_m
+        response, old_sigma_m = self.response, self.sigma_m
         wanted_mps = response.speed_mps * np.array(rotate(action.direction, self._yaw_rad))
         lag_mps = self.velocity_mps - wanted_mps
         self.velocity_mps = wanted_mps + response.velocity_carry * lag_mps

@@ -1,7 +1,6 @@
 """How soon the target is first seen in a whole building, against single-step ABT and a coverage sweep."""
 
 import itertools
-import math
 import statistics
 import time
 from collections.abc import Sequence
@@ -9,12 +8,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, get_args
 
-import numpy as np
-
 from service.planning import Assumption, Planner, Tuning
 from tools.batch import run_batch
 from tools.benchmarks._large_setup import setup_costs
 from tools.benchmarks._lawnmower import Lawnmower
+from tools.benchmarks._ratio import ratio_of_totals
 from tools.sim.buildings import building
 from tools.sim.furnishing import Motion
 from tools.sim.world import World
@@ -80,11 +78,7 @@ def ratio(pairs: Sequence[Pair], baseline: Searcher) -> tuple[float, float | Non
         total = totals.setdefault(case.building, [0, 0])
         total[0] += searches["planner"].steps
         total[1] += searches[baseline].steps
-    ours, theirs = np.array(list(totals.values())).T
-    value = float(ours.sum() / theirs.sum())
-    if len(totals) < 2:
-        return value, None
-    return value, float((ours - value * theirs).std(ddof=1) / math.sqrt(len(totals)) / theirs.mean())
+    return ratio_of_totals(list(totals.values()))
 
 
 def _comparison(pairs: Sequence[Pair], prefix: str = "") -> dict[str, object]:

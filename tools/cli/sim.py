@@ -1,8 +1,11 @@
 """`tiercel sim`."""
 
+from pathlib import Path
 from typing import get_args
 
 import click
+from rich.console import Console
+from rich.progress import track
 
 from service.errors import BadInputError
 from service.planning import Assumption, Tuning, load_scenario
@@ -41,7 +44,12 @@ DEFAULT_BUDGET_S = 0.02
     type=click.Choice(get_args(Assumption)),
     default="known",
     show_default=True,
-    help="Whether the planner is told how the target moves.",
+    help="Whether the planner is told how the target moves, or learns it from one run to the next.",
+)
+@click.option(
+    "--model",
+    type=click.Path(path_type=Path),
+    help="With --assume learned, what it starts from. It is not changed.",
 )
 @click.option(
     "--missed", type=float, default=0.0, metavar="CHANCE", help="Of missing a target in view, on each step."
@@ -64,6 +72,7 @@ def sim(
     budget_s: float | None,
     episodes: int | None,
     assume: Assumption,
+    model: Path | None,
     missed: float,
     false_chance: float,
     no_macro_actions: bool,
@@ -73,6 +82,8 @@ def sim(
     """Run the planner alone on the mission model. SCENARIO is a TOML file or a shipped name."""
     if budget_s is not None and episodes is not None:
         raise BadInputError("--budget and --episodes were both given; give one")
+    if model and assume != "learned":
+        raise BadInputError(f"--model was given with --assume {assume}; it needs --assume learned")
     if turns and no_macro_actions:
         raise BadInputError("--turns and --no-macro-actions were both given; turns are macro-actions")
     if budget_s is not None and not 0 < budget_s <= MAX_BUDGET_S:
@@ -93,4 +104,12 @@ def sim(
         Trial(loaded, assume, budget_s, episodes, detector, seed=seed + run, tuning=tuning)
         for run in range(runs)
     ]
-    print_result(summarise(run_batch("Flying", fly, trials, Run)), as_json)
+    if assume == "learned":
+        from tools.sim.apprentice import fly_learning  # SciPy is slow to import
+
+        flown = list(
+            track(fly_learning(trials, model), "Flying", runs, console=Console(stderr=True), transient=True)
+        )
+    else:
+        flown = run_batch("Flying", fly, trials, Run)
+    print_result(summarise(flown), as_json)

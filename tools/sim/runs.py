@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from service.planning import Action, Assumption, Observation, Planner, Sensing, Tuning
+from service.planning.flow_field import FlowField
 from service.scenario import Scenario
 from tools.sim.world import DISCOUNT, Detector, World
 
@@ -29,6 +30,7 @@ class Trial:
     threads: int = 1
     seed: int = 1
     tuning: Tuning = field(default_factory=Tuning)
+    flow: FlowField | None = None  # with assume="learned"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Run:
     crashed: bool
     steps: int  # a failure counts as the step limit
     discounted_return: float
+    first_sighting: int  # the step; without one, the step limit
 
 
 def planner_for(trial: Trial) -> Planner:
@@ -44,26 +47,28 @@ def planner_for(trial: Trial) -> Planner:
         detection_probability=1 - trial.detector.miss_chance,
         false_detection_probability=trial.detector.false_chance,
     )
+    told = trial.told or trial.scenario
     return Planner(
-        trial.told or trial.scenario, trial.seed, trial.threads, trial.assume, sensing, tuning=trial.tuning
+        told, trial.seed, trial.threads, trial.assume, sensing, tuning=trial.tuning, flow=trial.flow
     )
 
 
 def fly(trial: Trial, pilot_for: Callable[[Trial], Pilot] = planner_for) -> Run:
     world, goal = World(trial.scenario, trial.seed, trial.detector), trial.scenario.goal
     planner = pilot_for(trial)
-    sightings, total = 0, 0.0
+    sightings, total, first = 0, 0.0, goal.max_steps
     for index in range(goal.max_steps):
         action = planner.plan(trial.budget_s, trial.episodes)
-        step = world.step(action, planner.yaw_rad if isinstance(planner, Planner) else None)
+        step = world.step(action, getattr(planner, "yaw_rad", None))
         total += DISCOUNT**index * step.reward
         sightings += step.sighted
+        first = min(first, index + 1) if step.sighted else first
         if step.crashed:
-            return Run(False, True, goal.max_steps, total)
+            return Run(False, True, goal.max_steps, total, first)
         if sightings == goal.sightings:
-            return Run(True, False, index + 1, total)
+            return Run(True, False, index + 1, total, first)
         planner.update(action, step.observation)
-    return Run(False, False, goal.max_steps, total)
+    return Run(False, False, goal.max_steps, total, first)
 
 
 def summarise(runs: Sequence[Run]) -> dict[str, object]:
