@@ -30,7 +30,7 @@ _SLOWEST_MPS = 0.05
 _ACROSS_LANE_COST, _THROUGH_BOX_COST = 6.0, 200.0
 _PLACES = 2048
 _RECENT_TRACKS = 40
-_STEADY_COSINES = (0.45, 0.75)  # of the turn in a second: from a target with no pattern to one with a route
+_STEADY_COSINES = (0.6, 0.8)  # of the turn in a second: from a target with no pattern to one with a route
 
 
 @dataclass(frozen=True)
