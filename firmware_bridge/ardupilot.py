@@ -163,6 +163,7 @@ class ArduCopter:
     watches_heartbeats = True
     bytewise_parameters = False
     vision_parameter = "VISO_TYPE"
+    camera_component: int | None = None
     forwarding_remedy = "set bit 1 (value 2) of this port's MAVn_OPTIONS (SERIALn_OPTIONS 1024 before 4.7)"
 
     def mode(self, custom_mode: int) -> tuple[Mode, str]:

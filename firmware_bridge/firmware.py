@@ -24,6 +24,7 @@ class Firmware(Protocol):
     watches_heartbeats: bool  # its failsafe counts any heartbeat with our system id
     bytewise_parameters: bool
     vision_parameter: str  # 0 while it makes no use of ODOMETRY
+    camera_component: int | None  # None if it takes a camera's commands itself
     forwarding_remedy: str  # how to keep our messages off its other ports
 
     def mode(self, custom_mode: int) -> tuple[Mode, str]: ...

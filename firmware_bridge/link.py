@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from firmware_bridge import outgoing
+from firmware_bridge import gimbal, outgoing
 from firmware_bridge.ardupilot import ArduCopter
 from firmware_bridge.autopilot import MESSAGE_IDS, Autopilot
 from firmware_bridge.commands import Goal
@@ -59,12 +59,13 @@ class Link:
             raise ValueError(f"baud is {baud}: it must be above 0")
         self.status = VehicleStatus()  # as of the last `receive`
         self.parameters = Parameters()
+        self.gimbal: gimbal.GimbalLink | None = None  # set by a caller whose vehicle has one
         self._baud = baud
         self._passive = passive
         self._started_s = math.inf
         self._firmwares = [make() for make in _FIRMWARES]
         self._supported = " or ".join(firmware.name for firmware in self._firmwares)
-        self._decoder = Decoder(MESSAGE_IDS)
+        self._decoder = Decoder((*MESSAGE_IDS, *gimbal.MESSAGE_IDS))
         self._line = LineDiagnosis(baud)
         self._autopilot: Autopilot | None = None
         self._now_s = -math.inf
@@ -158,7 +159,14 @@ class Link:
     def transmit(self, now_s: float, heartbeats: bool = True) -> bytes:
         """Without `heartbeats` or setpoints, the firmware's failsafe takes the companion for dead."""
         self._now_s = now_s
-        return self._autopilot.transmit(now_s, heartbeats) if self._autopilot else b""
+        if (autopilot := self._autopilot) is None:
+            return b""
+        if self.gimbal and heartbeats and autopilot.may_send:
+            system, manager = autopilot.system, autopilot.component
+            camera = autopilot.firmware.camera_component or manager
+            if message := self.gimbal.next_message(system, manager, camera, now_s):
+                autopilot.outbox.put_report(message, now_s)  # which yields to all that the flight needs
+        return autopilot.transmit(now_s, heartbeats)
 
     def _report(self, message: Message | None) -> None:
         if self._autopilot and message is not None and not self._passive:
@@ -181,6 +189,10 @@ class Link:
         if self._autopilot is None and message.get_msgId() == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
             self._lock_on(message, now_s)
         autopilot = self._autopilot
+        if message.get_msgId() in gimbal.MESSAGE_IDS:
+            if self.gimbal and autopilot and system == autopilot.system:
+                self.gimbal.on_message(message, autopilot.telemetry.attitude, now_s)
+            return None
         if autopilot and system == autopilot.system and component == autopilot.component:
             return autopilot.on_message(message, now_s)
         if autopilot and message.get_msgId() == mavlink.MAVLINK_MSG_ID_HEARTBEAT:

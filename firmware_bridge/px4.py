@@ -152,6 +152,7 @@ class PX4:
     watches_heartbeats = False
     bytewise_parameters = True
     vision_parameter = "EKF2_EV_CTRL"
+    camera_component: int | None = mavlink.MAV_COMP_ID_CAMERA
     forwarding_remedy = "set this port's MAV_n_FORWARD to 0"
 
     def mode(self, custom_mode: int) -> tuple[Mode, str]:

@@ -14,8 +14,9 @@ from service.control.loops import ControlSettings
 from service.control.motion import LOWEST_FLIGHT_M
 from service.errors import BadInputError
 from service.geometry import GRAVITY_MPS2
+from service.gimbal.values import Reach
 from service.live.settings import LiveSettings
-from service.perception.camera import Camera, Lens, Mount, Side, load_camera
+from service.perception.camera import Camera, Lens, Mount, Side, check_lens, load_camera
 from service.planning.stepper import PlannerSettings
 from service.runtime.operator import DEFAULT_SOCKET
 from service.scenario import Scenario, check_start_clear, load_scenario, shipped_scenarios
@@ -27,6 +28,7 @@ class LinkSettings(Table, frozen=True):
     baud: Annotated[int, Meta(ge=9600, le=4_000_000)] = 921_600
 
 
+DEFAULT_MODEL = "target-motion.model"
 SOURCE_KEYS = ("device", "csi", "command", "pipe", "file")
 _ONLY_FOR = {
     "frame_rate_hz": ("device", "csi", "file"),
@@ -56,9 +58,17 @@ class CameraSettings(SourceSettings, frozen=True):
     calibration: str
 
 
+class GimbalSettings(CameraSettings, frozen=True):
+    reach: Reach = Reach()
+
+
 class Cameras(Table, frozen=True):
     down: CameraSettings
     front: CameraSettings
+    gimbal: GimbalSettings | None = None
+
+    def fitted(self) -> dict[str, CameraSettings]:
+        return {"down": self.down, "front": self.front} | ({"gimbal": self.gimbal} if self.gimbal else {})
 
 
 class VehicleSettings(Table, frozen=True):
@@ -117,6 +127,20 @@ class Setup:
     scenario: Scenario
     down_camera: Camera
     front_camera: Camera
+    gimbal_camera: Camera | None = None
+
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        fixed = {"down": self.down_camera, "front": self.front_camera}
+        return fixed | ({"gimbal": self.gimbal_camera} if self.gimbal_camera else {})
+
+    @property
+    def model_path(self) -> Path | None:
+        """Of how targets move. None unless that is learned."""
+        planner, logs = self.config.planner, self.folder / self.config.recording.folder
+        if planner.assume != "learned":
+            return None
+        return self.folder / planner.model if planner.model else logs / DEFAULT_MODEL
 
     @property
     def clearance_m(self) -> float:
@@ -124,7 +148,7 @@ class Setup:
         return self.config.vehicle.radius_m + self.config.guard.margin_m
 
     def digest(self) -> str:
-        parts = self.config, self.scenario, self.down_camera, self.front_camera
+        parts = self.config, self.scenario, *self.cameras.values()
         return hashlib.sha256(json.encode(parts)).hexdigest()
 
 
@@ -146,7 +170,8 @@ def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
     flying = config.mission.kind != "record"
     down = _load_mounted(folder / config.cameras.down.calibration, "down", flying)
     front = _load_mounted(folder / config.cameras.front.calibration, "forward", flying)
-    return Setup(folder, config, scenario, down, front)
+    gimbal = _load_gimballed(folder / config.cameras.gimbal.calibration) if config.cameras.gimbal else None
+    return Setup(folder, config, scenario, down, front, gimbal)
 
 
 def missing_motion(scenario: Scenario) -> str | None:
@@ -172,10 +197,21 @@ def _check(config: Config, path: Path) -> None:
     for key, value in (
         ("recording.folder", config.recording.folder),
         ("operator.socket", config.operator.socket),
+        ("planner.model", config.planner.model or ""),
     ):
         if value.startswith("~"):
             raise refuse(path, key, value, "a path without ~, since the daemon may run as another user")
-    for name, camera in (("down", config.cameras.down), ("front", config.cameras.front)):
+    if config.planner.model and config.planner.assume != "learned":
+        raise refuse(
+            path, "planner.model", config.planner.model, "left out unless planner.assume is 'learned'"
+        )
+    reach = config.cameras.gimbal.reach if config.cameras.gimbal else Reach()
+    for key, limits in (("pitch_deg", reach.pitch_deg), ("yaw_deg", reach.yaw_deg)):
+        if limits[0] > limits[1]:
+            raise refuse(
+                path, f"cameras.gimbal.reach.{key}", limits, "the least angle, and then the greatest"
+            )
+    for name, camera in config.cameras.fitted().items():
         given = [key for key in SOURCE_KEYS if getattr(camera, key)]
         if len(given) != 1:
             raise refuse(
@@ -197,6 +233,17 @@ def _check(config: Config, path: Path) -> None:
 def looks(mount: Mount, way: Literal["down", "forward"]) -> bool:
     x, _, z = mount.body_from_camera()[:, 2]
     return bool((-z if way == "down" else x) > math.cos(math.radians(50)))
+
+
+def _load_gimballed(path: Path) -> Camera:
+    """Without a mount, the camera is at the vehicle's centre and looks along the gimbal's axis."""
+    file = read_toml(path, CameraFile)
+    check_lens(file.lens, path)
+    mount = file.mount or Mount((0.0, 0.0, 0.0))
+    if not max(map(abs, mount.roll_pitch_yaw_deg)) <= 10:
+        allowed = "within 10 degrees of zero: it is the camera's error on the gimbal, with an upright picture"
+        raise refuse(path, "mount.roll_pitch_yaw_deg", mount.roll_pitch_yaw_deg, allowed)
+    return Camera(1, file.lens, mount)
 
 
 def _load_mounted(path: Path, name: Literal["down", "forward"], flying: bool) -> Camera:

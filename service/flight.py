@@ -6,12 +6,15 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from firmware_bridge.gimbal import GimbalLink, GimbalSample
 from firmware_bridge.link import Link
 from service.config import Setup
 from service.control.loops import Loops
 from service.control.motion import Motion
 from service.eye import Glance
 from service.geometry import Vec3
+from service.gimbal.turret import Turret
+from service.gimbal.values import GimbalResult
 from service.odometry_feed import OdometryFeed
 from service.orders import Order, Preflight, Status, TargetStatus
 from service.perception.down import DownResult
@@ -38,7 +41,8 @@ _ORDERED_BY = {
     "shutdown": "the daemon is stopping",
 }
 
-News = Glance[DownResult | LandmarkView | None] | Decision | Equipment | Briefing
+Seen = DownResult | LandmarkView | GimbalResult | None
+News = Glance[Seen] | Decision | Equipment | Briefing
 Report = NewFlight | MapChange | StepReport
 
 
@@ -66,12 +70,20 @@ class Flight:
         self.equipment: Equipment | None = None
         self.decision: Decision | None = None  # the last of this flight
         self.mission = Mission(Briefing.of(setup), self._link, self._announce)
+        self.turret: Turret | None = None
+        if gimbal := config.cameras.gimbal:
+            self._link.gimbal = GimbalLink(zooms=gimbal.reach.max_zoom > 1)
+            self.turret = Turret(gimbal.reach, self._link.gimbal, self._announce)
         self._place_on_start()
 
     @property
     def setup(self) -> Setup:
         """With the map as last revised."""
         return self.mission.briefing.setup
+
+    def gimbal_readings(self) -> tuple[GimbalSample, ...]:
+        """From any thread."""
+        return self.turret.readings if self.turret else ()
 
     def tick(self, now_s: float, received: bytes, news: Iterable[News]) -> Output:
         link, stalled_s = self._link, now_s - self.health.now_s
@@ -93,6 +105,9 @@ class Flight:
         else:
             self._loops = None
 
+        if self.turret:
+            hunting = bool(control and self.mission.sortie and self.mission.sortie.hunting)
+            self._records += self.turret.update(self.health, hunting)
         if self._unsent_sightings and now_s - self._sighting_sent_s > _SIGHTING_GAP_S:
             self._sighting_sent_s = now_s
             link.send_target(*self._unsent_sightings.popleft())
@@ -140,6 +155,7 @@ class Flight:
     def preflight(self) -> Preflight:
         link, fixes = self._link, self._link.parameter_fixes()
         findings = [*link.findings(), *preflight.findings(self.mission.briefing, self.health)]
+        findings += [self.turret.finding()] if self.turret else []
         if not fixes:
             return Preflight(findings, {}, "", "", self._digest)
         old = {name: link.parameters.values[name] for name in fixes}
@@ -167,6 +183,7 @@ class Flight:
             sightings=hunt.sightings if hunt else 0,
             missed_deadlines=hunt.missed_deadlines if hunt else 0,
             targets=self._targets() if self.setup.scenario.other_targets else [],
+            gimbal=self.turret.status() if self.turret else None,
         )
 
     def _targets(self) -> list[TargetStatus]:
@@ -226,6 +243,8 @@ class Flight:
                 self.decision = news
                 if sortie and sortie.hunt and estimate:
                     sortie.hunt.obey(news, estimate)
+                if self.turret and news.aim:
+                    self.turret.aim = news.aim
             case Equipment():
                 self.equipment = news
             case Briefing():
@@ -238,7 +257,11 @@ class Flight:
                     self._perceive(news.result)
         self._records.append(record)
 
-    def _perceive(self, result: DownResult | LandmarkView) -> None:
+    def _perceive(self, result: DownResult | LandmarkView | GimbalResult) -> None:
+        if isinstance(result, GimbalResult):
+            if self.turret:
+                self.turret.see(result)
+            return
         if isinstance(result, LandmarkView):
             self.estimator.add_landmarks(result)
             return
@@ -265,8 +288,9 @@ class Flight:
                 self._unsent_sightings.append(
                     (sighting.time_s, (*sighting.offset_m, -estimate.position_m[2]))
                 )
-            self._reports.append(sortie.report)
-            self._records.append(sortie.report)
+            report = self.turret.completed(sortie.report) if self.turret else sortie.report
+            self._reports.append(report)
+            self._records.append(report)
 
     def _announce(self, text: str, warning: bool) -> None:
         fields = {"TIERCEL_PHASE": self.mission.phase.value, "TIERCEL_FAULTS": "; ".join(self._faults())}

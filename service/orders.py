@@ -29,6 +29,14 @@ class TargetStatus(Struct, frozen=True):
     spread_m: float | None
 
 
+class GimbalStatus(Struct, frozen=True):
+    problem: str | None
+    aim_m: tuple[float, float] | None
+    zoom: float | None  # as asked for
+    sightings: int  # steps in which it saw a target; they do not count towards the goal
+    last_seen_m: tuple[float, float] | None
+
+
 class Status(Struct, frozen=True):
     mission: str
     phase: str
@@ -48,6 +56,7 @@ class Status(Struct, frozen=True):
     sightings: int  # of the target that has had the fewest
     missed_deadlines: int
     targets: list[TargetStatus] = []  # when there are several
+    gimbal: GimbalStatus | None = None
     # Known only to a daemon that runs in real time.
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None

@@ -2,15 +2,23 @@
 
 from service.config import Setup
 from service.eye import Eye
+from service.flight import Seen
+from service.gimbal.lookout import GimbalCamera
+from service.gimbal.vision import GimbalVision, Readings
 from service.perception.down import DownVision
 from service.perception.front import FrontVision
 from service.planning.stepper import Stepper
 
 
 class Eyes:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, readings: Readings | None = None) -> None:
+        """The gimbal's camera needs its `readings`."""
         self.down = Eye("down", DownVision(setup.down_camera, setup.scenario), shaded_at_rest=True)
         self.front = Eye("front", FrontVision(setup.front_camera, setup.scenario), shaded_at_rest=False)
+        self.named: dict[str, Eye[Seen]] = {"down": self.down, "front": self.front}
+        if readings and setup.gimbal_camera and (gimbal := setup.config.cameras.gimbal):
+            vision = GimbalVision(setup.gimbal_camera, gimbal.reach, setup.scenario.targets, readings)
+            self.named["gimbal"] = Eye("gimbal", vision, shaded_at_rest=True)
 
     def revise(self, setup: Setup) -> None:
         """From any thread: a frame in progress finishes with the old map."""
@@ -20,4 +28,6 @@ class Eyes:
 
 def stepper_for(setup: Setup) -> Stepper:
     cameras = setup.down_camera, setup.front_camera
-    return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m)
+    settings, camera = setup.config.cameras.gimbal, setup.gimbal_camera
+    gimbal = GimbalCamera(camera.lens, settings.reach) if settings and camera else None
+    return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m, gimbal)

@@ -17,8 +17,7 @@ from service.perception.history import History
 class Showcase:
     def __init__(self, setup: Setup) -> None:
         self._viewfinders = {
-            name: Viewfinder(camera, setup.scenario.targets)
-            for name, camera in (("down", setup.down_camera), ("front", setup.front_camera))
+            name: Viewfinder(camera, setup.scenario.targets) for name, camera in setup.cameras.items()
         }
 
     def keep(self, glance: Glance[object], image: Image) -> None:

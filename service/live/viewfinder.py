@@ -6,16 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from service.eye import Glance
-from service.geometry import Array
+from service.geometry import Array, rotation_matrix
+from service.gimbal.values import GimbalResult
 from service.live.messages import Mark, View
-from service.perception.camera import Camera, Image
+from service.perception.camera import Camera, Image, Mount
 from service.perception.down import DownResult
+from service.perception.estimate import Sighting
 from service.perception.history import History
 from service.perception.measurements import LandmarkView
 from service.perception.optics import Optics
 from service.scenario import Target
 
 _LINGER_S = 0.3  # most frames are not searched, so one with a find is shown in their place for this long
+_UPRIGHT = Mount((0.0, 0.0, 0.0)).body_from_camera()
 _RING = np.array([(math.cos(turn), math.sin(turn), 0.0) for turn in np.arange(12) * math.tau / 12])
 
 
@@ -29,8 +32,10 @@ class Viewfinder:
     def keep(self, glance: Glance[object], image: Image) -> None:
         """From the camera's thread."""
         self._newest, result = (glance, image), glance.result
-        if isinstance(result, LandmarkView) or (
-            isinstance(result, DownResult) and (result.sighting or result.view)
+        if (
+            isinstance(result, LandmarkView)
+            or (isinstance(result, DownResult) and result.view)
+            or (isinstance(result, DownResult | GimbalResult) and result.sightings)
         ):
             self._found = self._newest
 
@@ -49,16 +54,22 @@ class Viewfinder:
                 self._mark(f"landmark {seen.id}", np.column_stack((seen.corners, np.ones(4))))
                 for seen in result.landmarks
             ]
+        if isinstance(result, GimbalResult):
+            look = result.look
+            zoomed = rotation_matrix(0, look.pitch_rad, look.yaw_rad) @ _UPRIGHT * (look.zoom, look.zoom, 1)
+            return [self._ring(each, np.array(look.origin_m), zoomed) for each in result.sightings]
         if not isinstance(result, DownResult):
             return []
         marks = self._marks(result.view, history)
         for sighting in result.sightings:
             if pose := history.pose_at(sighting.time_s):
-                origin_m, arena_from_camera = self._optics.placed(pose)
-                ring_m = (*sighting.position_m, 0.0) + _RING * self._sizes_m[sighting.tag_id]
-                label = f"target {sighting.tag_id}" if len(self._sizes_m) > 1 else "target"
-                marks.append(self._mark(label, (ring_m - origin_m) @ arena_from_camera))
+                marks.append(self._ring(sighting, *self._optics.placed(pose)))
         return marks
+
+    def _ring(self, sighting: Sighting, origin_m: Array, arena_from_camera: Array) -> Mark:
+        ring_m = (*sighting.position_m, 0.0) + _RING * self._sizes_m[sighting.tag_id]
+        label = f"target {sighting.tag_id}" if len(self._sizes_m) > 1 else "target"
+        return self._mark(label, (ring_m - origin_m) @ arena_from_camera)
 
     def _mark(self, label: str, directions: Array) -> Mark:
         return Mark(label, [(x, y) for x, y in self._optics.pixels(directions).round(1).tolist()])

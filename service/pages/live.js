@@ -19,6 +19,12 @@ function targetFacts({ targets, target_m, sightings }) {
   ]));
 }
 
+function gimbalFacts({ gimbal }) {
+  if (!gimbal) return {};
+  const aim = gimbal.aim_m ? `at ${point(gimbal.aim_m)}, zoom ${fixed(gimbal.zoom, 1)}` : "idle";
+  return { gimbal: gimbal.problem ?? aim, "gimbal sightings": gimbal.sightings, "gimbal last saw": point(gimbal.last_seen_m) };
+}
+
 function showState({ status, findings, scenario, estimate, belief }) {
   const waiting = status.phase === "wait";
   const heading = [status.phase, waiting ? (status.not_ready ? "not ready" : "ready") : status.reason];
@@ -34,11 +40,13 @@ function showState({ status, findings, scenario, estimate, belief }) {
     "its sigma": point(status.position_sigma_m),
     "landmark fixes": status.landmark_fixes,
     ...targetFacts(status),
+    ...gimbalFacts(status),
     steps: status.steps,
     "missed deadlines": status.missed_deadlines,
     "control late, p99": fixed(status.control_late_p99_ms, 1, " ms"),
     "log entries dropped": status.log_drops,
   });
+  byId("gimbal-section").hidden = !status.gimbal;
   byId("preflight-section").hidden = !waiting;
   findings.sort((one, other) => LEVELS.indexOf(one.level) - LEVELS.indexOf(other.level));
   byId("preflight").replaceChildren(
@@ -48,7 +56,7 @@ function showState({ status, findings, scenario, estimate, belief }) {
   if (!waiting) extend(trail.path, status.position_m);
   const seen = status.targets.length ? status.targets : [{ tag_id: scenario.target.tag_id, last_seen_m: status.target_m }];
   for (const { tag_id, last_seen_m } of seen) extend((trail.tracks[tag_id] ??= []), last_seen_m);
-  drawMap(byId("map"), { scenario, estimate, belief, ...trail });
+  drawMap(byId("map"), { scenario, estimate, belief, aim_m: status.gimbal?.aim_m, ...trail });
 }
 
 async function showCamera(name, picture) {
@@ -84,7 +92,8 @@ async function watch() {
       const { state, cameras } = await response.json();
       document.body.className = "";
       showState(state);
-      await Promise.all(["down", "front"].map((name) => showCamera(name, cameras[name])));
+      const names = ["down", "front", ...(state.status.gimbal ? ["gimbal"] : [])];
+      await Promise.all(names.map((name) => showCamera(name, cameras[name])));
     } catch {
       document.body.className = "stale";
       byId("alarm").textContent = "No answer from the daemon. What you see is old.";

@@ -5,7 +5,8 @@ const MAP_TALLEST_PX = 480;
 const MAP_LABELS_PX_PER_M = 8; // on a smaller scale the landmarks' ids would cover the plan
 const MAP_KEY = [["vehicle, with 3σ", "vehicle"], ["target", "target"], ["belief", "belief"], ["landmark", "landmark"]];
 
-// `scene` has the scenario, and may have: path (a list of x, y), tracks (one for each tag), estimate, and belief.
+// `scene` has the scenario, and may have: path (a list of x, y), tracks (one for each tag), estimate, belief,
+// and aim_m, where the gimbal looks.
 function drawMap(canvas, scene) {
   const { min, max } = scene.scenario.region;
   const [spanX, spanY] = [0, 1].map((axis) => max[axis] - min[axis] + 2 * MAP_MARGIN_M);
@@ -24,6 +25,7 @@ function drawMap(canvas, scene) {
     if (named && track.length) label(context, tagId, [x, y - 13], COLOURS.target);
   }
   stroke(context, (scene.path ?? []).map(at), COLOURS.vehicle, 2);
+  if (scene.estimate && scene.aim_m) drawAim(view, scene.estimate.position_m, scene.aim_m);
   if (scene.estimate) drawVehicle(view, scene.estimate);
   drawKey(context, heightPx + 10);
 }
@@ -97,6 +99,12 @@ function drawTrack({ context, at }, sightings) {
     if (joined) stroke(context, [at(before), at(seen)], COLOURS.target, 2);
     disc(context, at(seen), index === sightings.length - 1 ? 6 : 1.5, COLOURS.target);
   });
+}
+
+function drawAim({ context, at }, vehicle_m, aim_m) {
+  const [x, y] = at(aim_m);
+  stroke(context, [at(vehicle_m), [x, y]], COLOURS.found, 1.5);
+  label(context, "gimbal", [x, y - 9], COLOURS.found);
 }
 
 function drawVehicle({ context, at, scale }, { position_m, position_sigma_m, yaw_rad }) {

@@ -15,7 +15,7 @@ function showMoment(time_s) {
   const estimate = {
     position_m: now("x_m", "y_m", "z_m"), position_sigma_m: now("sigma_x_m", "sigma_y_m"), yaw_rad: series.yaw_rad[index],
   };
-  const [decided_s, , action, belief, watch] = upTo(data.decisions, time_s).at(-1) ?? [];
+  const [decided_s, , action, belief, watch, aim] = upTo(data.decisions, time_s).at(-1) ?? [];
   const planning = time_s - decided_s < 2;
   const tracks = {};
   for (const [, x, y, tag_id] of upTo(data.sightings, time_s)) (tracks[tag_id] ??= []).push([x, y]);
@@ -25,8 +25,10 @@ function showMoment(time_s) {
     tracks,
     estimate: Number.isFinite(estimate.yaw_rad) ? estimate : null,
     belief: planning ? belief : null,
+    aim_m: planning ? aim?.place_m : null,
   });
   const words = [fixed(time_s, 1, " s"), `at ${point(estimate.position_m)}`, planning && `action: ${action}`];
+  if (planning && aim) words.push(`gimbal at ${point(aim.place_m)}, zoom ${fixed(aim.zoom, 1)}`);
   for (const { tag_id, mean_m, spread_m } of (planning && watch?.targets) || []) {
     words.push(`target ${tag_id}: ${mean_m ? `${point(mean_m)} ± ${fixed(spread_m, 2)}` : "to be searched for"}`);
   }
@@ -106,7 +108,8 @@ async function drawCharts() {
     ])),
     chart("timing", [
       ["control, ms", [line("between ticks", "tick_ms", COLOURS.wanted), line("age of attitude", "attitude_age_ms", COLOURS.found)]],
-      ["vision, ms", [dots("down frame to result", data.down_ms, SHADES[0]), dots("front frame to result", data.front_ms, SHADES[2])]],
+      ["vision, ms", [dots("down frame to result", data.down_ms, SHADES[0]), dots("front frame to result", data.front_ms, SHADES[2]),
+        ...(data.gimbal_ms.length ? [dots("gimbal frame to result", data.gimbal_ms, COLOURS.found)] : [])]],
       ["planner, ms", [dots("observation to action", data.decisions, SHADES[1])]],
     ]),
   ]);

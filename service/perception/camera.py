@@ -61,11 +61,15 @@ class Frame:
 
 def load_camera(path: Path) -> Camera:
     camera = read_toml(path, Camera)
-    lens, counts = camera.lens, COEFFICIENT_COUNTS[camera.lens.model]
+    check_lens(camera.lens, path)
+    return camera
+
+
+def check_lens(lens: Lens, path: Path) -> None:
+    counts = COEFFICIENT_COUNTS[lens.model]
     if len(lens.distortion) not in counts:
         allowed = f"a list of {' or '.join(map(str, counts))} numbers for a {lens.model} lens"
         raise refuse(path, "lens.distortion", lens.distortion, allowed)
     for key, centre, side in (("lens.cx", lens.cx, lens.width), ("lens.cy", lens.cy, lens.height)):
         if centre >= side:
             raise refuse(path, key, centre, f"inside the image, below {side}")
-    return camera

@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta, structs
 
-from service.geometry import Array, Vec2, clamp
+from service.geometry import Array, Vec2, Vec3, clamp
+from service.gimbal.lookout import FarSightedDuty, GimbalCamera, GimbalLookout, with_distant, zoom_by_height
+from service.gimbal.values import Aim, Look
 from service.perception.camera import Camera
 from service.perception.estimate import Sighting
 from service.perception.optics import Optics
@@ -24,8 +26,8 @@ from service.planning import (
     Tuning,
 )
 from service.scenario import Region, Scenario
+from service.study.lesson import Lesson
 from service.toml_file import Table
-from service.watch.duty import Duty
 from service.watch.values import WatchSummary
 from service.watch.watcher import UNLIMITED_REFINEMENTS
 
@@ -42,7 +44,7 @@ _EPISODES_PER_REFINEMENT = 40  # of the watch's search, when a decision is count
 
 
 class PlannerSettings(Table, frozen=True):
-    assume: Literal["known", "unknown"] = "unknown"
+    assume: Literal["known", "unknown", "learned"] = "unknown"
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 1
     threads: Annotated[int, Meta(ge=0, le=16)] = 0  # 0 takes the cores that control and vision leave
     decide_s: Annotated[float, Meta(ge=0.001, le=0.06)] = 0.03  # search between observation and action
@@ -51,6 +53,7 @@ class PlannerSettings(Table, frozen=True):
     false_detection_probability: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
     turns: bool = False  # it may turn to face a landmark
     response: StepResponse = StepResponse()
+    model: Annotated[str, Meta(min_length=1)] | None = None  # the file of what is "learned"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,8 @@ class StepReport:
     flown: Action | None
     observation: Observation
     sightings: tuple[Sighting, ...] = ()  # the last of each target that was seen in the step
+    gimbal_sightings: tuple[Sighting, ...] = ()  # the same from the gimbal
+    gimbal_looks: tuple[Look, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,7 @@ class Decision:
     search: SearchSummary | None = None
     watch: WatchSummary | None = None  # with several targets
     yaw_rad: float | None = None  # the heading to fly it at; the start's if None
+    aim: Aim | None = None  # for the gimbal; None leaves it as it is
 
 
 class Stepper:
@@ -94,8 +100,16 @@ class Stepper:
     """
 
     def __init__(
-        self, settings: PlannerSettings, scenario: Scenario, down: Camera, front: Camera, clearance_m: float
+        self,
+        settings: PlannerSettings,
+        scenario: Scenario,
+        down: Camera,
+        front: Camera,
+        clearance_m: float,
+        gimbal: GimbalCamera | None = None,
     ) -> None:
+        self._gimbal = gimbal
+        self._lesson: Lesson | None = None
         self._settings, self._scenario, self._clearance_m = settings, scenario, clearance_m
         self._sensing = replace(
             sensing_of(scenario, down, front),
@@ -108,10 +122,14 @@ class Stepper:
         self._watch_height_m = clamp(readable_m, low_m, high_m - _WATCH_HEADROOM_M)
         self._reset()
 
+    def teach(self, lesson: Lesson) -> None:
+        """From any thread. The planner takes it in once it has answered a step."""
+        self._lesson = lesson
+
     def _reset(self) -> None:
         settings, self._duty = self._settings, None
         if self._scenario.other_targets:
-            self._duty = Duty(
+            self._duty = FarSightedDuty(
                 self._scenario,
                 settings.assume == "known",
                 self._sensing,
@@ -119,16 +137,19 @@ class Stepper:
                 self._watch_height_m,
                 settings.seed,
             )
+        self._taught, gimbal = self._lesson, self._gimbal
+        self._lookout = gimbal and GimbalLookout(gimbal, self._scenario, self._sensing, settings.seed)
         self._planner = Planner(
             _with_ceiling(self._scenario, self._ceiling_m),
             seed=self._settings.seed,
             threads=self._settings.threads or spare_cores(),
-            assume="unknown" if self._duty else self._settings.assume,
+            assume="unknown" if self._duty and settings.assume == "known" else settings.assume,
             sensing=self._sensing,
             response=self._settings.response,
             clearance_m=self._clearance_m + _TRACKING_ERROR_M,
             edge_margin_m=_TRACKING_ERROR_M,
             tuning=Tuning(turns=settings.turns),
+            flow=self._taught.flow if self._taught else None,
         )
         self._report: StepReport | None = None
 
@@ -141,17 +162,23 @@ class Stepper:
             self._planner.revise(report.scenario)
             if self._duty:
                 self._duty.revise(report.scenario)
+            if self._lookout:
+                self._lookout.sight.revise(report.scenario)
             self._scenario = report.scenario
             return False
-        seen = report.observation
+        seen, distant = report.observation, report.gimbal_sightings
         if self._duty:
-            self._duty.observe(seen, report.sightings, report.time_s, stepped=report.flown is not None)
+            self._duty.observe(seen, report.sightings, report.time_s, report.flown is not None, distant)
             seen = replace(seen, target_offset=None, target_age_s=0.0)
+        else:
+            seen = with_distant(seen, distant, report.time_s)
         if report.flown is None:
             assert seen.position_sigma_m is not None
             self._planner.relocate(seen.position, seen.position_sigma_m)
         else:
             self._planner.update(report.flown, seen)
+            if self._lookout and seen.target_offset is None:
+                self._lookout.rule_out(self._planner, report.gimbal_looks, report.time_s)
         self._report = report
         return True
 
@@ -167,12 +194,25 @@ class Stepper:
             self._planner.head_for(watch.place_m)
             if budget_s is not None:
                 budget_s = max(budget_s - (time.monotonic() - began_s), 0.0)
+        aim = self._choose_view(self._report.observation.position, watch)
         action = self._planner.plan(budget_s=budget_s, episodes=episodes)
         belief = _with_modes(self._planner.belief(), watch) if watch else self._planner.belief()
         search = self._planner.search_summary()
-        return Decision(self._report.time_s, action, belief, search, watch, self._planner.yaw_rad)
+        return Decision(self._report.time_s, action, belief, search, watch, self._planner.yaw_rad, aim)
+
+    def _choose_view(self, vehicle_m: Vec3, watch: WatchSummary | None) -> Aim | None:
+        if self._lookout:
+            return self._lookout.aim(self._planner, watch, self._taught, vehicle_m)
+        if self._settings.assume == "learned" and not watch:
+            top_m = min(self._ceiling_m, self._scenario.region.max[2]) - _WATCH_HEADROOM_M
+            stride_m = self._settings.response.speed_mps
+            zoom_by_height(self._planner, self._taught, vehicle_m, top_m, self._sensing, stride_m)
+        return None
 
     def ponder(self, decision: Decision, budget_s: float | None = None, episodes: int | None = None) -> None:
+        if (lesson := self._lesson) and lesson is not self._taught:
+            self._taught = lesson
+            self._planner.revise_flow(lesson.flow)
         self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
 
 

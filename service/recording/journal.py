@@ -54,9 +54,7 @@ class Journal:
 
     def _begin(self) -> None:
         setup, time_s = self._flight.setup, self._lead_in[0][0]
-        header = Header(
-            FORMAT_VERSION, self._version, setup.config, setup.scenario, setup.down_camera, setup.front_camera
-        )
+        header = Header(FORMAT_VERSION, self._version, setup.config, setup.scenario, *setup.cameras.values())
         self._sink.put(Open(time_s, self._schemas, self._encode(header)))
         self._open = True
         if equipment := self._flight.equipment:

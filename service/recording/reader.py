@@ -42,7 +42,12 @@ class Log:
             raise BadInputError(f"{path}: format_version is {version}; this tiercel reads {FORMAT_VERSION}")
         self.header = header = self.decode(first, Header)
         self.setup = Setup(
-            path.parent, header.config, header.scenario, header.down_camera, header.front_camera
+            path.parent,
+            header.config,
+            header.scenario,
+            header.down_camera,
+            header.front_camera,
+            header.gimbal_camera,
         )
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[tuple[str, bytes]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from firmware_bridge.gimbal import GimbalSample
 from firmware_bridge.values import (
     AttitudeSample,
     BaroSample,
@@ -16,6 +17,7 @@ from service.config import Config
 from service.control.motion import Motion
 from service.eye import Glance
 from service.geometry import Vec3
+from service.gimbal.values import GimbalResult
 from service.orders import Order
 from service.perception.camera import Camera
 from service.perception.down import DownResult
@@ -34,6 +36,7 @@ class Header:
     scenario: Scenario  # as revised, when the log began
     down_camera: Camera
     front_camera: Camera
+    gimbal_camera: Camera | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,8 @@ TOPICS: dict[str, Any] = {
     "/autopilot/baro": BaroSample,
     "/vision/down": Glance[DownResult],
     "/vision/front": Glance[LandmarkView],
+    "/vision/gimbal": Glance[GimbalResult],
+    "/gimbal/attitude": GimbalSample,
     "/equipment": Equipment,
     "/order": Order,
     "/map": MapChange,

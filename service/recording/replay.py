@@ -26,6 +26,7 @@ from service.supervision.briefing import Briefing
 
 TOLERANCE = 1e-6  # in each setpoint's own unit; another CPU may round differently
 _OUTPUTS = {"/setup", "/planner/step"}
+_UNUSED = {"/gimbal/attitude"}  # it reaches the commands only through the logged decisions
 
 
 class _Control(msgspec.Struct):
@@ -101,7 +102,7 @@ def _ticks(log: Log, setup: Setup, gaps: list[Event]) -> Iterator[tuple[_Flown, 
     flight, second_look = Flight(setup, link), SecondLook(log, setup)
     flight.ignore_switch()  # its orders are in the log
     news: list[News] = []
-    for topic, json in log.messages(TOPICS.keys() - _OUTPUTS):
+    for topic, json in log.messages(TOPICS.keys() - _OUTPUTS - _UNUSED):
         if topic == "/tick":
             flown = log.decode(json, _Flown)
             link.status = _vehicle(flown.vehicle)

@@ -31,10 +31,12 @@ from service.perception.camera import Image
 from service.recording.journal import Journal
 from service.runtime.broadcast import Broadcast
 from service.runtime.equipment import EquipmentThread
+from service.runtime.learner import Learner
 from service.runtime.metronome import Metronome, claim_realtime_priority
 from service.runtime.operator import serving
 from service.runtime.recorder import Recorder
 from service.runtime.workers import CameraThread, PlannerThread
+from service.study.notebook import Notebook
 from service.supervision.briefing import Briefing
 from service.supervision.phase import Phase
 from service.systemd.notifier import Notifier, under_systemd
@@ -52,9 +54,10 @@ T = TypeVar("T")
 
 class Daemon:
     def __init__(self, setup: Setup) -> None:
-        config, self._eyes = setup.config, Eyes(setup)
+        config = setup.config
         self._setup, self._editing = setup, threading.Lock()
         self._flight = Flight(setup)
+        self._eyes = Eyes(setup, self._flight.gimbal_readings)
         self._recorder = Recorder(setup.folder / config.recording.folder, config.recording.quota_mb)
         self._journal = Journal(self._flight, self._recorder)
         self._showcase, self._broadcast = Showcase(setup), Broadcast(config.live, self._snapshot)
@@ -62,21 +65,21 @@ class Daemon:
         self._history = self._flight.estimator.history()
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._orders: queue.SimpleQueue[tuple[Order, Future[Reply]]] = queue.SimpleQueue()
-        self._planner = PlannerThread(stepper_for(setup), config.planner, self._news.put)
+        stepper, model = stepper_for(setup), setup.model_path
+        self._planner = PlannerThread(stepper, config.planner, self._news.put)
+        self._learner = Learner(model, setup.scenario, stepper.teach) if model else None
+        self._notebook = Notebook(self._learner.put) if self._learner else None
         self._cameras = [
             CameraThread(
-                eye,
+                self._eyes.named[name],
                 settings,
-                camera.lens,
+                setup.cameras[name].lens,
                 setup.folder,
                 lambda: self._history,
                 self._news.put,
                 self._film,
             )
-            for eye, settings, camera in (
-                (self._eyes.down, config.cameras.down, setup.down_camera),
-                (self._eyes.front, config.cameras.front, setup.front_camera),
-            )
+            for name, settings in config.cameras.fitted().items()
         ]
         self._socket = setup.folder / config.operator.socket
         self._port = SerialPort(str(setup.folder / config.link.device), config.link.baud)
@@ -90,7 +93,8 @@ class Daemon:
         """
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # SIGHUP: our terminal has gone
             signal.signal(number, self._stop)
-        helpers: list[Recorder | Broadcast | Notifier] = [self._recorder]
+        helpers: list[Recorder | Learner | Broadcast | Notifier] = [self._recorder]
+        helpers += [self._learner] if self._learner else []
         helpers += [self._broadcast] if self._setup.config.live.enabled else []
         helpers += [Notifier(self._progress)] if under_systemd() else []
         with serving(self._socket, self._answer), self._devices(), contextlib.ExitStack() as running:
@@ -145,6 +149,8 @@ class Daemon:
             for report in output.reports:
                 self._planner.reports.put(report)
             self._journal.tick(now_s, received, output)
+            if self._notebook:
+                self._notebook.tick(now_s, output, flight.mission.phase)
             for order, reply in _drain(self._orders):
                 if reply.set_running_or_notify_cancel():
                     reply.set_result(self._obey(order))

@@ -10,11 +10,9 @@ from pathlib import Path
 
 from service.config import CameraSettings
 from service.eye import FROZEN, Eye, Glance
-from service.flight import News, Report
+from service.flight import News, Report, Seen
 from service.perception.camera import Image, Lens
-from service.perception.down import DownResult
 from service.perception.history import History
-from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, NewFlight, PlannerSettings, Stepper
 from service.runtime.sources import Source, open_source
 
@@ -29,7 +27,7 @@ _PONDER_SLICE_S = 0.02  # so that a report never waits long
 class CameraThread(threading.Thread):
     def __init__(
         self,
-        eye: Eye[DownResult | LandmarkView | None],
+        eye: Eye[Seen],
         settings: CameraSettings,
         lens: Lens,
         folder: Path,
@@ -100,5 +98,6 @@ class PlannerThread(threading.Thread):
 
     def _ponder(self, decision: Decision) -> None:
         until_s = time.monotonic() + self._settings.ponder_s
+        self._stepper.ponder(decision, budget_s=0.0)  # a lesson is taken in even with no time to ponder
         while self.reports.empty() and time.monotonic() < until_s:
             self._stepper.ponder(decision, budget_s=_PONDER_SLICE_S)

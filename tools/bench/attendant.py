@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from service.orders import Order, Status
 from tools.bench.mishaps import MISHAPS, Stage
+from tools.bench.spotting import Spotting
 from tools.bench.trial import Trial, Verdict
 
 POLL_S = 0.1
@@ -31,6 +32,7 @@ class Attendant:
         self._entered_s: dict[str | None, float] = {None: 0.0}  # when each phase was first seen
         self._ordered_s = self._armed_s = -math.inf
         self._first_fix_s = math.inf
+        self._spotting = Spotting()
 
     def review(self, status: Status | None) -> Order | None:
         """`status` is None while the daemon does not answer."""
@@ -47,6 +49,7 @@ class Attendant:
             self._status = status  # a restarted daemon has forgotten the flight
         if status.targets and world.autopilot.armed:
             world.judge.hear_beliefs(status)
+        self._spotting.hear(status, [car.truth.position_m for car in world.cars], now_s)
         self._entered_s.setdefault(status.phase, now_s)
         world.target_hidden = "follow" in self._entered_s and any(
             each.phase == "reacquire" for each in self._strikes
@@ -91,7 +94,7 @@ class Attendant:
     def verdict(self) -> Verdict:
         assert self._status is not None
         world = self._world
-        return world.judge.verdict(
+        verdict = world.judge.verdict(
             self._trial.seed,
             self._status,
             self._first_fix_s,
@@ -99,3 +102,4 @@ class Attendant:
             world.vehicle.touchdown_speed_mps,
             world.referee,
         )
+        return replace(verdict, first_sighting_s=self._spotting.first_s, sighted_steps=self._spotting.steps)

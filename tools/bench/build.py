@@ -12,6 +12,7 @@ class Build:
     down: Camera = DOWN_CAMERA
     front: Camera = FRONT_CAMERA
     attitude_lag_s: float = ATTITUDE_LAG_S
+    gimbal: Camera | None = None
 
 
 # Nothing about this one is as the defaults assume: it is what calibration has to find.

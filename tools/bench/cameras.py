@@ -31,3 +31,10 @@ FRONT_CAMERA = Camera(
     ),
     mount=Mount(roll_pitch_yaw_deg=(-0.6, 1.1, 0.8), position_m=(0.08, 0.01, 0.01), delay_s=0.04),
 )
+
+# At its widest. The mount is the camera's error on the gimbal.
+GIMBAL_CAMERA = Camera(
+    format_version=1,
+    lens=Lens(640, 480, 600.0, 600.0, 317.2, 243.5, distortion=(-0.1, 0.03, 0.0003, 0.0002, 0.0)),
+    mount=Mount(roll_pitch_yaw_deg=(0.3, -0.5, 0.4), delay_s=0.06),
+)

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from service.perception.camera import Camera, Image
+from tools.bench.autopilot.gimbal import Gimbal
 from tools.bench.cameras import FRAME_RATE_HZ
 from tools.bench.floor import Floor
 from tools.bench.hall import Hall
@@ -16,6 +17,7 @@ from tools.bench.truth import TargetTruth, VehicleTruth
 
 Failure = Literal["blocked", "frozen", "dark"]
 _BLACK_LEVEL = 6.0
+_GIMBAL_RATE_HZ = 15
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Shutter:
         self.next_s = rng.uniform(0, 1 / FRAME_RATE_HZ)
         self.failure: Failure | None = None
         self._stuck: Image | None = None
+        self.gimbal: Gimbal | None = None  # that carries it
 
     def look_at(self, hall: Hall | None = None, floor: Floor | None = None) -> None:
         """What is not given stays as it was."""
@@ -43,20 +46,21 @@ class Shutter:
         self._renderer = CameraRenderer(self._hall, self._camera, self._floor, self._rng)
 
     def expose(self, vehicle: VehicleTruth, targets: Sequence[TargetTruth]) -> Exposure | None:
-        self.next_s += 1 / FRAME_RATE_HZ
+        self.next_s += 1 / (_GIMBAL_RATE_HZ if self.gimbal else FRAME_RATE_HZ)
         if self.failure == "blocked":
             return None
-        develop = partial(self._develop, self.failure, vehicle, targets)
+        carrier, zoom = (self.gimbal.truth(vehicle), self.gimbal.zoom) if self.gimbal else (vehicle, 1.0)
+        develop = partial(self._develop, self.failure, carrier, targets, zoom)
         return Exposure(self.name, vehicle.time_s + self._camera.mount.delay_s, develop)
 
     def _develop(
-        self, failure: Failure | None, vehicle: VehicleTruth, targets: Sequence[TargetTruth]
+        self, failure: Failure | None, vehicle: VehicleTruth, targets: Sequence[TargetTruth], zoom: float
     ) -> Image:
         if failure == "dark":
             shape = self._camera.lens.height, self._camera.lens.width
             return self._rng.normal(_BLACK_LEVEL, NOISE_GREY, shape).clip(0, 255).astype(np.uint8)
         if failure is None:
-            return self._renderer.render(vehicle, *targets)
+            return self._renderer.render(vehicle, *targets, zoom=zoom)
         if self._stuck is None:
-            self._stuck = self._renderer.render(vehicle, *targets)
+            self._stuck = self._renderer.render(vehicle, *targets, zoom=zoom)
         return self._stuck

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from calibration.camera_file import save_camera
 from service.perception.camera import Camera
+from tools.bench.autopilot import gimbal
 from tools.bench.trial import Trial
 
 SOCKET = "operator.sock"
@@ -31,14 +32,22 @@ def install(trial: Trial, folder: Path) -> Path:
         return trial.installed
     rng = np.random.default_rng([trial.seed, 1])
     scenario = msgspec.to_builtins(trial.scenario)
-    if trial.assume == "unknown":
+    if trial.assume != "known":
         tags = [{"tag_id": each.tag_id, "size_m": each.size_m} for each in trial.scenario.targets]
         scenario["target"], *scenario["other_targets"] = tags
     (folder / "hall.toml").write_bytes(msgspec.toml.encode(scenario))
-    cameras = {}
+    cameras: dict[str, dict[str, object]] = {}
     for name, camera in (("down", trial.build.down), ("front", trial.build.front)):
         save_camera(_as_calibrated(camera, rng), folder / f"{name}.toml")
         cameras[name] = {"calibration": f"{name}.toml", "pipe": frames_pipe(folder, name).name}
+    if camera_on_gimbal := trial.build.gimbal:
+        placed = replace(
+            camera_on_gimbal, mount=replace(camera_on_gimbal.mount, position_m=gimbal.POSITION_M)
+        )
+        save_camera(_as_calibrated(placed, rng), folder / "gimbal.toml")
+        reach = {"yaw_deg": gimbal.YAW_DEG, "slew_deg_s": gimbal.SLEW_DEG_S, "max_zoom": gimbal.MAX_ZOOM}
+        pipe = frames_pipe(folder, "gimbal").name
+        cameras["gimbal"] = {"calibration": "gimbal.toml", "pipe": pipe, "reach": reach}
     config: dict[str, Any] = {
         "scenario": "hall.toml",
         "link": {"device": PORT},
@@ -47,6 +56,7 @@ def install(trial: Trial, folder: Path) -> Path:
         "operator": {"socket": SOCKET},
         "live": {"port": 0},
     }
+    config["planner"] |= {"model": str(trial.model.absolute())} if trial.model else {}
     config |= {name: config.get(name, {}) | table for name, table in trial.settings.items()}
     path = folder / "tiercel.toml"
     path.write_bytes(msgspec.toml.encode(config))

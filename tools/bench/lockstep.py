@@ -1,6 +1,7 @@
 """Runs the daemon's logic and the world on one stepped clock, so that a seed gives one flight."""
 
 import contextlib
+import logging
 import tempfile
 import time
 from collections import deque
@@ -12,12 +13,15 @@ from unittest import mock
 
 import cv2
 
-from service.config import load_setup
+from service.config import DEFAULT_MODEL, load_setup
 from service.flight import TICK_S, Flight, News, Report
 from service.map_edits import edited
 from service.orders import MapEdit, Order
 from service.recording.journal import Journal
 from service.recording.writer import SingleLog
+from service.study.notebook import Notebook
+from service.study.notes import Notes
+from service.study.student import Student
 from service.supervision.briefing import Briefing
 from service.supervision.health import Equipment
 from service.supervision.sortie import Sortie
@@ -41,11 +45,14 @@ _FREE_MB = 10_000.0
 class Lockstep:
     def __init__(self, trial: Trial) -> None:
         cv2.setNumThreads(1)
+        self._cleanup = contextlib.ExitStack()
         with tempfile.TemporaryDirectory(prefix="tiercel-") as folder:
             self._setup = load_setup(install(trial, Path(folder)))
+        self._model = trial.model
+        if self._setup.model_path and not trial.model:
+            self._model = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / DEFAULT_MODEL
         self.world = World(trial)
         self.world.daemon_clock_s = _DAEMON_CLOCK_S
-        self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self.world.close)
         self.ticks = 0
         self._episodes = trial.episodes
@@ -71,11 +78,12 @@ class Lockstep:
         self._agenda.add(self.now_s + delay_s, action)
 
     def restart(self) -> None:
-        self.flight, self.eyes, self.stepper = (
-            Flight(self._setup),
-            Eyes(self._setup),
-            stepper_for(self._setup),
-        )
+        self.flight, self.stepper = Flight(self._setup), stepper_for(self._setup)
+        self.eyes, self._notebook = Eyes(self._setup, self.flight.gimbal_readings), None
+        if self._model:
+            student = Student(self._model, self.stepper.teach, _say)
+            student.take(Notes(_DAEMON_CLOCK_S, scenario=self._setup.scenario))
+            self._notebook = Notebook(student.take)
         self._news: list[News] = [Equipment(free_mb=_FREE_MB)]
         self._unread = b""
         self._alive, self._control_hung, self._planner_hung = True, False, False
@@ -111,6 +119,8 @@ class Lockstep:
         output = self.flight.tick(now_s + _DAEMON_CLOCK_S, self._unread, self._news)
         if self._journal:
             self._journal.tick(now_s + _DAEMON_CLOCK_S, self._unread, output)
+        if self._notebook:
+            self._notebook.tick(now_s + _DAEMON_CLOCK_S, output, self.flight.mission.phase)
         self._unread = b""
         self._news.clear()
         self.world.write(output.data, now_s)
@@ -150,7 +160,7 @@ class Lockstep:
     def _look(self, exposure: Exposure) -> None:
         if not self._alive:
             return
-        eye = self.eyes.down if exposure.camera == "down" else self.eyes.front
+        eye = self.eyes.named[exposure.camera]
         stamp_s, picture = exposure.arrives_s + _DAEMON_CLOCK_S, cache(exposure.develop)
         if self._journal and self._journal.wants_pictures:
             self._journal.picture(exposure.camera, stamp_s, picture())
@@ -164,6 +174,10 @@ class Lockstep:
             decision = stepper.decide(episodes=deciding)
             self.later(_PLANNING_S, partial(self._news.append, decision))
             stepper.ponder(decision, episodes=max(1, self._episodes - deciding))
+
+
+def _say(text: str, warning: bool) -> None:
+    logging.getLogger(__name__).log(logging.WARNING if warning else logging.INFO, "%s", text)
 
 
 def fly_lockstep(trial: Trial, show: Callable[[Progress], None] | None = None) -> Verdict:

@@ -50,7 +50,7 @@ class Realtime:
         self._troubled = self._stopped = False
         self.world_lock = threading.RLock()
         self._exposures: dict[str, queue.SimpleQueue[Exposure | None]] = {
-            name: queue.SimpleQueue() for name in ("down", "front")
+            name: queue.SimpleQueue() for name in self.world.shutters
         }
 
     def __enter__(self) -> Self:
@@ -122,6 +122,12 @@ class Realtime:
         for exposures in self._exposures.values():
             exposures.put(None)
 
+    def retire(self) -> None:
+        """A daemon that is asked to stop waits for its learner, so the next run finds the model saved."""
+        self.daemon.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.daemon.wait(_LOG_TIMEOUT_S)
+
     def keep_log(self, path: Path) -> None:
         """Ends the daemon, and moves out the last log that it wrote."""
         self.kill()
@@ -192,6 +198,8 @@ def fly_realtime(trial: Trial, show: Callable[[Progress], None] | None = None) -
             if order and bench.status():
                 bench.ask(order)
         bench.freeze()
+        if trial.model:
+            bench.retire()
         if trial.log:
             bench.keep_log(trial.log)
         return attendant.verdict()

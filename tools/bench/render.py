@@ -46,14 +46,14 @@ class CameraRenderer:
         self._zone_rays = np.array([rays[centre] / rays[centre][2] for centre in centres])
         self._zone_px_from_ray = np.array([_px_from_ray(rays, *centre) for centre in centres])
 
-    def render(self, vehicle: VehicleTruth, *targets: TargetTruth | None) -> Image:
+    def render(self, vehicle: VehicleTruth, *targets: TargetTruth | None, zoom: float = 1.0) -> Image:
         """A new image, whose exposure is centred on the given instant. Targets are in the file's order."""
         arena_from_body = rotation_matrix(*vehicle.roll_pitch_yaw_rad)
         arena_from_camera = arena_from_body @ self._body_from_camera
         eye_m = np.append(vehicle.position_m + arena_from_body @ self._lever_m, 1.0)
         sharp = np.zeros(self._shape, np.uint8)
         for view in self._views:
-            turn = view.canvas_from_camera @ arena_from_camera.T
+            turn = view.canvas_from_camera * (zoom, zoom, 1) @ arena_from_camera.T
             canvas_from_arena = np.column_stack((turn, -turn @ eye_m[:3]))
             view.canvas.clear()
             view.canvas.draw(self._hall_faces, canvas_from_arena, eye_m)
@@ -63,12 +63,14 @@ class CameraRenderer:
                     view.canvas.draw(faces, canvas_from_arena @ pose, np.linalg.solve(pose, eye_m))
             view.project(sharp)
         soft = np.asarray(cv2.GaussianBlur(sharp, (3, 3), DEFOCUS_PX), np.uint8)
-        image = self._smeared(soft, self._streaks_px(vehicle, arena_from_camera, eye_m[:3]))
+        image = self._smeared(soft, self._streaks_px(vehicle, arena_from_camera, eye_m[:3], zoom))
         return self._with_noise(image)
 
-    def _streaks_px(self, vehicle: VehicleTruth, arena_from_camera: Array, eye_m: Array) -> Array:
+    def _streaks_px(
+        self, vehicle: VehicleTruth, arena_from_camera: Array, eye_m: Array, zoom: float = 1.0
+    ) -> Array:
         """How far the scene moves across each zone during the exposure."""
-        rays, origin = self._zone_rays, eye_m.tolist()
+        rays, origin = self._zone_rays / (zoom, zoom, 1), eye_m.tolist()
         ranges_m = [self._hall.distance_m(origin, ray) for ray in (rays @ arena_from_camera.T).tolist()]
         depths_m = np.maximum(ranges_m / np.linalg.norm(rays, axis=1), NEAR_M)
         p, q, r = vehicle.body_rates_rps
@@ -79,7 +81,7 @@ class CameraRenderer:
         spin = self._body_from_camera.T @ spin @ self._body_from_camera
         drift = rays @ spin - velocity_mps / depths_m[:, None]
         ray_rates = drift[:, :2] - rays[:, :2] * drift[:, 2:]
-        streaks_px: Array = EXPOSURE_S * (self._zone_px_from_ray @ ray_rates[..., None])[..., 0]
+        streaks_px: Array = zoom * EXPOSURE_S * (self._zone_px_from_ray @ ray_rates[..., None])[..., 0]
         return streaks_px.clip(-_LONGEST_STREAK_PX, _LONGEST_STREAK_PX)
 
     def _smeared(self, image: Image, streaks_px: Array) -> Image:

@@ -11,6 +11,8 @@ from tools.bench.trial import TargetVerdict, Verdict
 
 def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
     times_s = [each.mission_s for each in verdicts if each.mission_s is not None]
+    firsts_s = [each.first_sighting_s for each in verdicts if each.first_sighting_s is not None]
+    sighted, steps = map(sum, zip(*(each.sighted_steps for each in verdicts), strict=True))
     summary: dict[str, object] = {
         "runs": len(verdicts),
         "successes": sum(each.failure is None for each in verdicts),
@@ -18,6 +20,8 @@ def summarise(verdicts: Sequence[Verdict]) -> dict[str, object]:
         "landed": sum(each.landed for each in verdicts),
         "unsafe": sum(bool(each.hazards) for each in verdicts),
         "mean_mission_s": statistics.fmean(times_s) if times_s else None,
+        "mean_first_sighting_s": statistics.fmean(firsts_s) if firsts_s else None,
+        "sighted_share": sighted / steps if steps else None,
         "position_rmse_m": _rms([each.fixed_errors_m for each in verdicts]),
         "whole_flight_rmse_m": _rms([each.errors_m for each in verdicts]),
         "missed_deadlines": sum(each.missed_deadlines for each in verdicts),

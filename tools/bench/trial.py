@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from service.geometry import Array
+from service.planning.planner import Assumption
 from service.scenario import Scenario
 from tools.bench.build import Build
 from tools.bench.carrying import Move
@@ -27,7 +28,7 @@ class Strike:
 class Trial:
     scenario: Scenario
     seed: int
-    assume: Literal["known", "unknown"] = "known"
+    assume: Assumption = "known"
     floor: Path | None = None
     episodes: int = 20_000  # of search in each lockstep step, in place of a budget in time
     autopilot: Firmware = "ardupilot"
@@ -38,6 +39,7 @@ class Trial:
     build: Build = field(default_factory=Build)
     carried: tuple[Move, ...] = ()  # by hand, in place of flying
     installed: Path | None = None  # a configuration to use as it is, in place of one written from the truth
+    model: Path | None = None  # of what is "learned"; without one, the run begins knowing nothing
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Verdict:
     missed_deadlines: int
     control_late_p99_ms: float | None
     peak_rss_mb: float | None
+    first_sighting_s: float | None = None  # by any camera, from the first step
+    sighted_steps: tuple[int, int] = (0, 0)  # with a true sighting by any camera, and in all
 
     @property
     def hazards(self) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from service.geometry import Vec2, Vec3
 from tools.bench import autopilot as stand_ins
 from tools.bench import external
+from tools.bench.autopilot.gimbal import Gimbal
 from tools.bench.carrying import Carried
 from tools.bench.filming import Exposure, Shutter
 from tools.bench.floor import generated_floor, load_floor
@@ -71,6 +72,10 @@ class World:
         self._watch_s = 0.0
         position_m = start.position[0] + dx, start.position[1] + dy
         self.vehicle, self.autopilot = self._aircraft(trial, position_m, yaw_rad, flying, sensing)
+        if trial.build.gimbal and isinstance(self.autopilot, stand_ins.Autopilot):
+            turning, filming = np.random.default_rng([trial.seed, 2]).spawn(2)
+            self.shutters["gimbal"] = Shutter("gimbal", trial.build.gimbal, self.hall, self.floor, filming)
+            self.autopilot.gimbal = self.shutters["gimbal"].gimbal = Gimbal(trial.autopilot == "px4", turning)
 
     def _aircraft(
         self,

@@ -1,8 +1,8 @@
 """`tiercel bench`"""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import click
 from rich.console import Console
@@ -15,12 +15,17 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from service.config import VehicleSettings, check_flyable, missing_motion
+from service.config import DEFAULT_MODEL, VehicleSettings, check_flyable, missing_motion
 from service.control.guard import GuardSettings
+from service.errors import BadInputError
+from service.planning.planner import Assumption
 from service.scenario import load_scenario
+from service.study.student import open_model
 from service.toml_file import refuse
 from tools.batch import run_batch
 from tools.bench import attendant
+from tools.bench.build import Build
+from tools.bench.cameras import GIMBAL_CAMERA
 from tools.bench.floor import load_floor
 from tools.bench.lockstep import fly_lockstep
 from tools.bench.mishaps import MISHAPS, parse_strike
@@ -51,11 +56,17 @@ from tools.cli.output import check_output, json_option, print_result
 )
 @click.option(
     "--assume",
-    type=click.Choice(["known", "unknown"]),
+    type=click.Choice(["known", "unknown", "learned"]),
     default="known",
     show_default=True,
     help="What the daemon is told about the target's motion.",
 )
+@click.option(
+    "--model",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --assume learned: the motion model to begin with and add to. A missing file is made.",
+)
+@click.option("--gimbal", is_flag=True, help="Give the vehicle a third camera, on a gimbal with zoom.")
 @click.option("--floor", type=click.Path(path_type=Path), help="An image to tile the floor with.")
 @click.option(
     "--log",
@@ -77,7 +88,9 @@ def bench(
     realtime: bool,
     simulator: str | None,
     faults: tuple[str, ...],
-    assume: Literal["known", "unknown"],
+    assume: Assumption,
+    model: Path | None,
+    gimbal: bool,
     floor: Path | None,
     log: Path | None,
     frames: bool,
@@ -94,13 +107,24 @@ def bench(
     for option, path, suffix in (("--log", log, ".mcap"), ("--picture", picture, ".png")):
         if path:
             check_output(option, path, suffix)
+    if gimbal and simulator:
+        raise BadInputError("--gimbal cannot go with --simulator: only the stand-in autopilots carry one")
+    if model and assume != "learned":
+        raise BadInputError(f"--model is only used with --assume learned, and --assume is {assume}")
+    if model:
+        open_model(model, hall)
+        check_output("--model", model, model.suffix.lower())
+    elif assume == "learned":
+        scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory(prefix="tiercel-"))
+        model = Path(scratch) / DEFAULT_MODEL
     strikes = tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
     first = Trial(hall, seed, assume, floor, autopilot=autopilot, simulator=simulator, strikes=strikes)
     first = replace(first, log=log, settings={"recording": {"frames": frames}})
+    first = replace(first, model=model, build=Build(gimbal=GIMBAL_CAMERA if gimbal else None))
     trials = [replace(first, seed=seed + run) for run in range(runs)]
     if log and runs > 1:
         trials = [replace(trial, log=log.with_stem(f"{log.stem}-{trial.seed}")) for trial in trials]
-    if realtime or simulator or runs == 1:
+    if realtime or simulator or model or runs == 1:
         verdicts = [_watch(trial, realtime) for trial in trials]
     else:
         verdicts = run_batch("flights", fly_lockstep, trials, Verdict)

@@ -68,6 +68,7 @@ def status(socket: Path, as_json: bool) -> None:
         for target in fields.pop("targets"):
             tag_id = target.pop("tag_id")
             fields |= {f"target_{tag_id}_{key}": value for key, value in target.items()}
+        fields |= {f"gimbal_{key}": value for key, value in (fields.pop("gimbal") or {}).items()}
     print_result(fields, as_json)
 
 

@@ -12,7 +12,16 @@ from service.recording.reader import Log
 from service.recording.records import Event
 from tools.report.series import Series, Tick, thinned
 
-_TOPICS = {"/tick", "/event", "/order", "/map", "/planner/decision", "/vision/down", "/vision/front"}
+_TOPICS = {
+    "/tick",
+    "/event",
+    "/order",
+    "/map",
+    "/planner/decision",
+    "/vision/down",
+    "/vision/front",
+    "/vision/gimbal",
+}
 
 
 class _Sighting(msgspec.Struct):
@@ -23,6 +32,7 @@ class _Sighting(msgspec.Struct):
 class _Result(msgspec.Struct):
     sighting: _Sighting | None = None
     other_sightings: tuple[_Sighting, ...] = ()
+    sightings: tuple[_Sighting, ...] = ()  # the gimbal's
 
 
 class _Glance(msgspec.Struct):
@@ -36,6 +46,7 @@ class _Decision(msgspec.Struct):
     action: str
     belief: Any = None
     watch: Any = None
+    aim: Any = None
 
 
 class _Order(msgspec.Struct):
@@ -53,7 +64,7 @@ class Story:
     def __init__(self, log: Log) -> None:
         self._log, self._series = log, Series(log.setup.scenario.region.max[2])
         self._rows: dict[str, list[tuple[Any, ...]]] = {
-            name: [] for name in ("events", "decisions", "sightings", "down_ms", "front_ms")
+            name: [] for name in ("events", "decisions", "sightings", "down_ms", "front_ms", "gimbal_ms")
         }
         self._rows["maps"] = [(0.0, log.setup.scenario)]
         self._began_s: float | None = None
@@ -110,9 +121,11 @@ class Story:
         elif topic == "/planner/decision":
             decision = decode(json, _Decision)
             waited_ms = round(1e3 * (now_s - decision.report_time_s), 1)
-            rows["decisions"].append((at_s, waited_ms, decision.action, decision.belief, decision.watch))
+            rows["decisions"].append(
+                (at_s, waited_ms, decision.action, decision.belief, decision.watch, decision.aim)
+            )
         elif result := (glance := decode(json, _Glance)).result:
             rows[f"{glance.camera}_ms"].append((at_s, round(1e3 * (now_s - glance.stamp_s), 1)))
-            for seen in filter(None, (result.sighting, *result.other_sightings)):
+            for seen in filter(None, (result.sighting, *result.other_sightings, *result.sightings)):
                 tag_id = self._log.setup.scenario.target.tag_id if seen.tag_id is None else seen.tag_id
                 rows["sightings"].append((at_s, *(round(each, 3) for each in seen.position_m), tag_id))

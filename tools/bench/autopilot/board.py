@@ -9,6 +9,7 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from tools.bench.autopilot.clock import BootClock
+from tools.bench.autopilot.gimbal import Gimbal
 from tools.bench.autopilot.height import HeightEstimator
 from tools.bench.autopilot.link import SAME_TIME_S, Link, Message, MessageSource
 from tools.bench.autopilot.parameters import Parameters
@@ -56,6 +57,7 @@ class Autopilot(ABC):
         self._downlink = Wire(baud, DOWNLINK_BUFFER_BYTES)
         self._clock = BootClock(self._rng)
         self.radio = Radio()
+        self.gimbal: Gimbal | None = None
         self._steps = 0
         self._now_s = 0.0
         self._silent_until_s = 0.0
@@ -149,6 +151,8 @@ class Autopilot(ABC):
         if now_s >= self._silent_until_s:
             self._parameters.continue_listing(self._link, now_s)
             self._link.send_streams(now_s)
+            if self.gimbal:
+                self.gimbal.step(now_s, self._downlink)
 
     def _message_handlers(self) -> dict[str, Callable[[Message], None]]:
         return {
@@ -186,7 +190,8 @@ class Autopilot(ABC):
     def _on_command(self, command: Message) -> None:
         link = self._link  # the answer to a reboot goes out before it
         handler = self._commands.get(command.command)
-        result = handler(command) if handler else UNSUPPORTED
+        if (result := self.gimbal.obey(command) if self.gimbal else None) is None:
+            result = handler(command) if handler else UNSUPPORTED
         sender = command.get_srcSystem(), command.get_srcComponent()
         link.send(mavlink.MAVLink_command_ack_message(command.command, result, 0, 0, *sender), self._now_s)
 
