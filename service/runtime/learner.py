@@ -16,7 +16,7 @@ from service.scenario import Scenario
 from service.study import process
 from service.study.lesson import Lesson
 from service.study.notes import Notes
-from service.study.student import open_model
+from service.study.student import lesson_of, open_model
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Learner(Child):
     def __init__(self, path: Path, scenario: Scenario, teach: Callable[[Lesson], None]) -> None:
         """Raises BadInputError if the file at `path` cannot be built on."""
         super().__init__("learner", _NICENESS, process.__name__, path)
-        open_model(path, scenario)
+        teach(lesson_of(open_model(path, scenario), scenario))  # a flight may begin before the child is up
         self._scenario, self._teach = scenario, teach
         self._waiting: deque[Notes] = deque(maxlen=_MAX_WAITING)
         self._parts: list[bytes] = []
