@@ -14,6 +14,8 @@ from service.live.server import MAX_CONNECTIONS, Latest, Server
 from service.orders import Order
 from service.scenario import load_scenario
 from tests.waiting import eventually
+from tools.bench.build import Build
+from tools.bench.cameras import GIMBAL_CAMERA
 from tools.bench.realtime import Realtime
 from tools.bench.trial import Trial
 
@@ -77,7 +79,8 @@ def test_viewers_past_the_limit_are_turned_away_until_there_is_room(server):
 
 def test_the_page_shows_the_daemon_and_says_when_it_has_gone(tmp_path, tab):
     settings = {"link": {"device": MARKUP}}
-    with Realtime(Trial(TRIAL.scenario, seed=2, settings=settings), tmp_path) as bench:
+    trial = Trial(TRIAL.scenario, seed=2, settings=settings, build=Build(gimbal=GIMBAL_CAMERA))
+    with Realtime(trial, tmp_path) as bench:
         url = eventually(lambda: bench.ask(Order("status")).live_page)
         assert urlsplit(url).hostname == "127.0.0.1"
         tab.goto(url)
@@ -85,6 +88,8 @@ def test_the_page_shows_the_daemon_and_says_when_it_has_gone(tmp_path, tab):
         assert MARKUP in tab.inner_text("#preflight")
         assert tab.inner_text("h1") == "tiercel: wait, not ready"
         tab.wait_for_function("() => document.getElementById('front').height > 100")
+        tab.wait_for_function("() => document.getElementById('gimbal').height > 100")
+        tab.wait_for_selector("#state >> text=reports no attitude")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390
         bench.kill()
         tab.wait_for_selector("#alarm >> text=No answer")

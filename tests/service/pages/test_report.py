@@ -36,7 +36,7 @@ def test_each_decision_brings_its_belief(flown):
     decisions = Story(Log(flown)).data()["decisions"]
     assert len(decisions) >= 3
     assert all(
-        0 < waited_ms < 100 and belief["target_particles_m"] for _, waited_ms, _, belief, _ in decisions
+        0 < waited_ms < 100 and belief["target_particles_m"] for _, waited_ms, _, belief, *_ in decisions
     )
 
 

@@ -12,7 +12,7 @@ THINNED_BENCH_FLIGHT = Path(__file__).with_name("format-1.mcap")
 
 def test_a_log_of_format_1_is_read_reported_and_replayed():
     log = Log(THINNED_BENCH_FLIGHT)
-    assert {topic for topic, _ in log.messages()} == TOPICS.keys()
+    assert {topic for topic, _ in log.messages()} == {topic for topic in TOPICS if "gimbal" not in topic}
     assert len(log.setup.scenario.obstacles) == 4
     data = Story(log).data()
     assert data["summary"]["log"] == "whole"
