@@ -13,7 +13,7 @@ from service.perception.camera import Camera, Frame
 from service.perception.estimate import Sighting
 from service.perception.history import History
 from service.perception.optics import Optics
-from service.perception.tags import TagDetector
+from service.perception.tags import ENOUGH_WIDTH_PX, TagDetector
 from service.perception.target import MAX_HEIGHT_M, NEAR_SIGMA_M
 from service.scenario import Target
 
@@ -59,8 +59,11 @@ class GimbalVision:
         self._searched_s, zoom = time_s, self._reach.zoom_of(sample.zoom_share or 0.0)
         origin_m, _ = self._optics.placed(pose)
         rotation = rotation_matrix(0, 0, pose.yaw_rad) @ _matrix(sample) @ self._mount.body_from_camera()
+        (right_x, right_y, _), _, (_, _, rise) = rotation.T.tolist()
+        pitch_rad = math.atan2(-rise, math.hypot(*rotation[:2, 2]))
+        look = Look(time_s, tuple(origin_m.tolist()), pitch_rad, math.atan2(right_x, -right_y), zoom)
         sightings = []
-        for tag in self._detector.detect(frame.image):
+        for tag in self._detector.detect_wider(frame.image, self._least_width_px(look)):
             if size_m := self._sizes_m.get(tag.id):
                 direction, width_rad = _bearing(self._optics.rays(tag.corners) / (zoom, zoom, 1))
                 range_m = size_m / width_rad
@@ -69,10 +72,13 @@ class GimbalVision:
                 if -_FLOOR_SIGMAS * sigma_m <= z <= MAX_HEIGHT_M + _FLOOR_SIGMAS * sigma_m:
                     offset_m = x - pose.position_m[0], y - pose.position_m[1]
                     sightings.append(Sighting(time_s, (x, y), offset_m, tag.id, sigma_m))
-        (right_x, right_y, _), _, (_, _, rise) = rotation.T.tolist()
-        pitch_rad = math.atan2(-rise, math.hypot(*rotation[:2, 2]))
-        look = Look(time_s, tuple(origin_m.tolist()), pitch_rad, math.atan2(right_x, -right_y), zoom)
         return GimbalResult(look, tuple(sightings))
+
+    def _least_width_px(self, look: Look) -> float:
+        """Of the foreshortened side of a tag in the picture's far corner."""
+        slant = math.sin(max(look.pitch_rad - math.atan(self._optics.max_slope / look.zoom), 0.0))
+        tag_px_m = self._optics.focal_px * look.zoom * min(self._sizes_m.values())
+        return max(tag_px_m * slant**2 / max(look.origin_m[2], MAX_HEIGHT_M), ENOUGH_WIDTH_PX)
 
     def _steady_at(self, time_s: float) -> GimbalSample | None:
         """The report nearest to an exposure, unless the gimbal was then slewing or zooming."""
