@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from service.learning.forecast import follow
+from service.learning import splitting
+from service.learning.forecast import expected_paths
 from service.learning.model_file import ModelRecord, TrackRecord, read_record, write_record
 from service.learning.settings import Settings
 from service.learning.tracks import MOST_SAMPLES, Array, Samples, Track, joined, tracks_of
@@ -27,9 +28,8 @@ __all__ = ["MotionModel", "Pattern", "Settings", "Track", "load_model", "save_mo
 MOST_TRACKS = 500
 MOST_PATTERNS = 24
 MOST_FORGOTTEN_IDS = 20_000
-REVISITS = 3  # earlier tracks that are assigned again with each new one
+REVISITS = 16  # earlier tracks that are assigned again with each new one
 NEW_PATTERN_MARGIN = 1.0  # in log odds: a piece of a lap that contradicts nothing joins the other pieces
-NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +113,23 @@ class MotionModel:
         for _ in range(min(revisits, len(earlier))):
             self._turn += 1
             self._assign(earlier[self._turn % len(earlier)])
+        if revisits:
+            self._split(self._labels[track_id])
+            self._merge(self._labels[track_id])
         self._publish()
         return True
 
     def sweep(self, most: int = 5) -> None:
         """Assigns every track again, until none moves or `most` times."""
+        for label in list(self._fields):
+            if label in self._fields:
+                self._split(label)
         for _ in range(most):
             if not sum(self._assign(track_id) for track_id in self._samples):
                 break
+        for label in list(self._fields):
+            if label in self._fields:
+                self._merge(label)
         self._publish()
 
     def probabilities(self, track: Track | Samples) -> Array:
@@ -134,13 +143,9 @@ class MotionModel:
         """The expected positions (n, 2) at later times on the track's clock."""
         ahead_s = np.asarray(times_s, float).reshape(-1) - track.times_s[-1]
         start_m, velocity_mps = track.positions_m[-1:], track.last_velocity_mps(self.settings.recent_s)[None]
-        straight_m = start_m + ahead_s[:, None] * velocity_mps
-        expected_m = straight_m.copy()  # all that an unseen pattern can say
-        for pattern, probability in zip(self.patterns, self.probabilities(track), strict=False):
-            if probability > NEGLIGIBLE:
-                path_m = follow(pattern.field, start_m, velocity_mps, ahead_s, self.settings.residual_s)[0]
-                expected_m += probability * (1 - self.settings.straight_share) * (path_m - straight_m)
-        return np.asarray(expected_m)
+        fields, probabilities = [each.field for each in self.patterns], self.probabilities(track)[None]
+        paths_m = expected_paths(fields, probabilities, start_m, velocity_mps, ahead_s[None], self.settings)
+        return np.asarray(paths_m[0])
 
     def _assign(self, track_id: str) -> bool:
         """Gives the track its most probable pattern, given all the others. True if it moved."""
@@ -157,6 +162,31 @@ class MotionModel:
         if label != former:
             self._fields = fields | {label: self._fitted(label)}
         return label != former
+
+    def _split(self, label: int) -> None:
+        members = self._members(label)
+        order = np.random.default_rng(self._turn).permutation(len(members))
+        tried = [members[place] for place in order[: splitting.MOST_TRACKS]]
+        if leaving := splitting.breakaway(self.prior, [self._samples[track_id] for track_id in tried]):
+            fresh = max(self._fields) + 1
+            self._labels.update({tried[place]: fresh for place in leaving})
+            self._fields |= {label: self._fitted(label), fresh: self._fitted(fresh)}
+            for track_id in members[-2 * splitting.MOST_TRACKS :]:
+                self._assign(track_id)
+
+    def _merge(self, label: int) -> None:
+        """Joins the pattern to one that is the same field. Single tracks seldom undo such a split."""
+
+        def support(other: int) -> float:
+            small, large = sorted((self._fields[label], self._fields[other]), key=lambda f: len(f.points_m))
+            return large.support_for(small)
+
+        supports = {other: support(other) for other in self._fields if other != label}
+        if supports and max(supports.values()) > 0:
+            other = max(supports, key=supports.__getitem__)
+            self._labels.update(dict.fromkeys(self._members(label), other))
+            del self._fields[label]
+            self._fields[other] = self._fitted(other)
 
     def _members(self, label: int) -> list[str]:
         return [track_id for track_id in self._samples if self._labels.get(track_id) == label]

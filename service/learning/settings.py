@@ -18,6 +18,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pace_spread: float = 0.3  # of one target's speed, as a share of its field's
     concentration: float = 1.0  # the Dirichlet process's alpha
     recent_s: float = 1.0  # a forecast starts from the velocity over this long
+    steady_mps: float = 0.3  # in a field slower than this, that velocity says little about the pace
     straight_share: float = 0.0  # of a forecast that is left to constant velocity
 
     def __post_init__(self) -> None:

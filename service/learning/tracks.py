@@ -89,6 +89,7 @@ def tracks_of(
     name: str = "track",
     gap_s: float = GAP_S,
     longest_s: float = LONGEST_S,
+    shortest_s: float = SHORTEST_S,
 ) -> list[Track]:
     """Splits one tag's sightings, each (t_s, x_m, y_m), at gaps and into pieces of at most `longest_s`.
 
@@ -101,6 +102,6 @@ def tracks_of(
     tracks = []
     for run in np.split(rows, np.flatnonzero(np.diff(rows[:, 0]) > gap_s) + 1):
         for piece in np.split(run, np.flatnonzero(np.diff((run[:, 0] - run[:1, 0]) // longest_s)) + 1):
-            if len(piece) and piece[-1, 0] - piece[0, 0] >= SHORTEST_S:
+            if len(piece) and piece[-1, 0] - piece[0, 0] >= shortest_s:
                 tracks.append(Track(f"{name}@{piece[0, 0]:.3f}", piece[:, 0], piece[:, 1:]))
     return tracks

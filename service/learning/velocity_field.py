@@ -42,6 +42,7 @@ class VelocityField:
         self.velocities_mps = pooled(samples.velocities_mps)
         # One target's samples in a cell share their residual, so many of them never make it certain.
         noises = 1 / totals + settings.residual_mps**2 / 8 + JITTER * self.prior_variance
+        self._noises = noises
         self._inverse = np.linalg.inv(self._kernel(self.points_m, self.points_m) + np.diag(noises))
         self._coefficients = self._inverse @ self.velocities_mps
 
@@ -55,9 +56,9 @@ class VelocityField:
         explained = np.einsum("ij,ij->i", cross @ self._inverse, cross)
         return cross @ self._coefficients, np.maximum(self.prior_variance - explained, 0.0)
 
-    def log_likelihood(self, samples: Samples) -> float:
+    def log_likelihood(self, samples: Samples, most: int = MOST_COMPARED) -> float:
         """Of one target's samples: the field at the target's own pace, plus a fading residual, plus noise."""
-        times_s, positions_m, velocities_mps, noise_variances = samples.thinned(MOST_COMPARED)
+        times_s, positions_m, velocities_mps, noise_variances = samples.thinned(most)
         settings = self.settings
         cross = self._kernel(positions_m, self.points_m)
         mean_mps = cross @ self._coefficients
@@ -74,6 +75,13 @@ class VelocityField:
         # Its best value is bounded below, or driving a route backwards would pass for a negative pace.
         best = max(shared / (1 + pace), (SLOWEST_PACE - 1) / max(settings.pace_spread, 1e-9))
         return float(-(misfit - 2 * best * shared + best**2 * (1 + pace)) / 2 - spread)
+
+    def support_for(self, other: "VelocityField") -> float:
+        """The log Bayes factor that the other's measurements come from this field and not from a new one."""
+        unrelated_s = np.linspace(0.0, 1e5 * self.settings.residual_s, len(other.points_m))
+        pooled = Samples(unrelated_s, other.points_m, other.velocities_mps, other._noises)
+        prior = VelocityField(self.settings)
+        return self.log_likelihood(pooled, MOST_CELLS) - prior.log_likelihood(pooled, MOST_CELLS)
 
     def _kernel(self, left_m: Array, right_m: Array) -> Array:
         exponents = cdist(left_m, right_m, "sqeuclidean") / (-2 * self.length_m**2)

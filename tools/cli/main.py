@@ -19,6 +19,7 @@ COMMANDS = {
     "map": ("map", "Show or change the running daemon's obstacles and landmarks."),
     "replay": ("replay", "Send a log back through the flight logic and compare the commands."),
     "report": ("report", "Explain a flight in one HTML page."),
+    "learn": ("learn", "Learn how targets move, from flight logs or a CSV of tracks."),
     "install": ("install", "Install the systemd unit, its user and a starter configuration."),
     "uninstall": ("install", "Undo that, keeping logs and calibration."),
     "detect": ("detect", "List the tags that the daemon's detector finds in an image."),

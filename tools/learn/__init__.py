@@ -1,0 +1,1 @@
+"""Learning target motion on the ground: reading tracks, tuning, scoring and drawing."""
