@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from service.learning import splitting
 from service.learning.forecast import expected_paths
 from service.learning.model_file import ModelRecord, TrackRecord, read_record, write_record
 from service.learning.settings import Settings
@@ -114,16 +113,12 @@ class MotionModel:
             self._turn += 1
             self._assign(earlier[self._turn % len(earlier)])
         if revisits:
-            self._split(self._labels[track_id])
             self._merge(self._labels[track_id])
         self._publish()
         return True
 
     def sweep(self, most: int = 5) -> None:
         """Assigns every track again, until none moves or `most` times."""
-        for label in list(self._fields):
-            if label in self._fields:
-                self._split(label)
         for _ in range(most):
             if not sum(self._assign(track_id) for track_id in self._samples):
                 break
@@ -162,17 +157,6 @@ class MotionModel:
         if label != former:
             self._fields = fields | {label: self._fitted(label)}
         return label != former
-
-    def _split(self, label: int) -> None:
-        members = self._members(label)
-        order = np.random.default_rng(self._turn).permutation(len(members))
-        tried = [members[place] for place in order[: splitting.MOST_TRACKS]]
-        if leaving := splitting.breakaway(self.prior, [self._samples[track_id] for track_id in tried]):
-            fresh = max(self._fields) + 1
-            self._labels.update({tried[place]: fresh for place in leaving})
-            self._fields |= {label: self._fitted(label), fresh: self._fitted(fresh)}
-            for track_id in members[-2 * splitting.MOST_TRACKS :]:
-                self._assign(track_id)
 
     def _merge(self, label: int) -> None:
         """Joins the pattern to one that is the same field. Single tracks seldom undo such a split."""

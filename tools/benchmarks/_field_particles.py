@@ -9,6 +9,8 @@ from service.learning.view_choice import Particles, Zoom
 from tools.benchmarks._three_fields import STEP_S, is_inside
 
 COUNT = 60
+# The model counts only targets that were caught, so it underrates a pattern that keeps slipping past.
+UNSEEN_SHARE = 0.3  # more, of the particles of a target not yet measured
 _GRADIENT = 5.0  # of a field, by which an error of position becomes one of velocity
 
 
@@ -42,7 +44,11 @@ class Belief:
 
     def _draw_patterns(self) -> None:
         fields = [*(pattern.field for pattern in self._model.patterns), self._model.prior]
-        self._patterns = self._rng.choice(len(fields), COUNT, p=self._model.probabilities(self.samples))
+        shares = self._model.probabilities(self.samples)
+        if not len(self.samples.times_s):
+            shares *= 1 - UNSEEN_SHARE
+            shares[-1] += UNSEEN_SHARE
+        self._patterns = self._rng.choice(len(fields), COUNT, p=shares)
         self._fields: dict[int, VelocityField] = {
             index: fields[index].given(self.samples) if len(self.samples.times_s) else fields[index]
             for index in np.unique(self._patterns).tolist()
