@@ -55,9 +55,10 @@ class Child(threading.Thread, ABC):
         with contextlib.suppress(OSError):  # the usual size only costs more wake-ups
             fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         with Connection(ours, readable=False) as pipe:
-            with os.fdopen(theirs, "rb") as stdin:  # in a session of its own, since Ctrl-C is for the daemon
+            # In a group of its own, since Ctrl-C is for the daemon. A new session would void its niceness.
+            with os.fdopen(theirs, "rb") as stdin:
                 process = subprocess.Popen(
-                    self._command, stdin=stdin, stdout=subprocess.PIPE, start_new_session=True
+                    self._command, stdin=stdin, stdout=subprocess.PIPE, process_group=0
                 )
             self.pid = process.pid
             listener = threading.Thread(target=self._listen, args=(process,), name=self.name, daemon=True)
