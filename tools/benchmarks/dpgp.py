@@ -101,7 +101,7 @@ def play(game: Game) -> Score:
 
 
 def run(full: bool) -> dict[str, object]:
-    count = 48 if full else 16
+    count = 48 if full else 24
     games = [Game(policy, _FIRST_SEED + index) for policy in _PREFIXES for index in range(count)]
     played = iter(run_batch("Learning fields", play, games, Score, resume=full))
     scores = {policy: [next(played) for _ in range(count)] for policy in _PREFIXES}
