@@ -27,8 +27,8 @@ def rectangles_m(grid: OccupancyGrid, low_m: Vec2, high_m: Vec2, most: int) -> A
     first = np.floor(np.subtract(low_m, grid.origin_m) / grid.cell_m).astype(int)
     last = np.ceil(np.subtract(high_m, grid.origin_m) / grid.cell_m).astype(int)
     blocked = _upright(grid, first, last - first)
-    by_rows = _tile(blocked, most)
-    by_columns = _tile(np.ascontiguousarray(blocked.T), most if by_rows is None else len(by_rows))
+    by_rows = tile(blocked, most)
+    by_columns = tile(np.ascontiguousarray(blocked.T), most if by_rows is None else len(by_rows))
     spans = by_rows if by_columns is None else by_columns[:, [1, 0, 3, 2]]
     if spans is None:
         return None
@@ -59,7 +59,7 @@ def _upright(grid: OccupancyGrid, first: NDArray[np.int_], size: NDArray[np.int_
     return blocked
 
 
-def _tile(blocked: Cells, most: int) -> NDArray[np.int_] | None:
+def tile(blocked: Cells, most: int) -> NDArray[np.int_] | None:
     """Each rectangle starts as a run of uncovered cells in a row, and grows until a row cuts it."""
     growing, finished, count = np.empty((0, 3), int), [np.empty((0, 4), int)], 0
     before = nothing = np.zeros(blocked.shape[1], bool)

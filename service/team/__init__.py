@@ -1,0 +1,1 @@
+"""Searching as a team, with no coordinator."""
