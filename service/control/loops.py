@@ -1,11 +1,12 @@
 """The four loops: forward velocity, lateral velocity, yaw and altitude."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from firmware_bridge.values import Setpoint
+from service.control.learned import LearnedClimb, Lesson
 from service.control.motion import Motion
 from service.control.pid import Gains, Pid
 from service.control.thrust import ThrustLoop
@@ -30,6 +31,12 @@ class ControlSettings(Table, frozen=True):
     max_tilt_deg: Annotated[float, Meta(ge=10, le=30)] = 20.0
     max_yaw_rate_dps: Annotated[float, Meta(ge=10, le=120)] = 60.0
     max_vertical_mps: Annotated[float, Meta(ge=0.3, le=1.0)] = 0.5
+    height: Literal["pid", "learned"] = "pid"
+    learn_response: bool = True  # keeps the planner's step-response table up to date
+
+    @property
+    def learns(self) -> bool:
+        return self.learn_response or self.height == "learned"
 
 
 class Loops:
@@ -44,21 +51,19 @@ class Loops:
         self.lateral = Pid(settings.lateral, *VELOCITY_INTEGRATOR)
         self.yaw = Pid(settings.yaw, *YAW_INTEGRATOR)
         self.altitude = Pid(settings.altitude, *ALTITUDE_INTEGRATOR)
+        self.learned = LearnedClimb(settings.altitude.kp)
         self.thrust = None if hover_thrust is None else ThrustLoop(hover_thrust, estimate)
         self._heading_rad = estimate.yaw_rad
         self._smooth_velocity_mps: Vec2 = estimate.velocity_mps[:2]
 
-    def update(self, motion: Motion, estimate: Estimate, dt_s: float) -> Setpoint:
+    def update(
+        self, motion: Motion, estimate: Estimate, dt_s: float, lesson: Lesson | None = None
+    ) -> Setpoint:
         yaw_rate_rps = self._turn(motion, estimate, dt_s)
         forward_mps2, left_mps2 = self._accelerate(motion, estimate, dt_s)
         pitch_rad = math.atan(forward_mps2 / GRAVITY_MPS2)
         roll_rad = -math.atan(left_mps2 * math.cos(pitch_rad) / GRAVITY_MPS2)
-        climb_rate_mps = self.altitude.update(
-            motion.height_m - estimate.position_m[2],
-            estimate.velocity_mps[2] * (THRUST_DAMPING_SHARE if self.thrust else 1.0),
-            dt_s,
-            min(motion.vertical_limit_mps, self._settings.max_vertical_mps),
-        )
+        climb_rate_mps = self._climb(motion, estimate, dt_s, lesson)
         may_land = motion.floor_allowed and motion.velocity_mps is None
         return Setpoint(
             roll_rad=roll_rad + estimate.tilt_bias_rad[0],
@@ -68,6 +73,18 @@ class Loops:
             climb_rate_mps=climb_rate_mps,
             thrust=self.thrust.update(climb_rate_mps, may_land, estimate, dt_s) if self.thrust else None,
         )
+
+    def _climb(self, motion: Motion, estimate: Estimate, dt_s: float, lesson: Lesson | None) -> float:
+        limit_mps = min(motion.vertical_limit_mps, self._settings.max_vertical_mps)
+        climb_mps = self.altitude.update(
+            motion.height_m - estimate.position_m[2],
+            estimate.velocity_mps[2] * (THRUST_DAMPING_SHARE if self.thrust else 1.0),
+            dt_s,
+            limit_mps,
+        )
+        if self._settings.height == "learned":
+            climb_mps = self.learned.update(lesson, motion, estimate, climb_mps, self.altitude.i, dt_s)
+        return clamp(climb_mps, -limit_mps, limit_mps)
 
     def _turn(self, motion: Motion, estimate: Estimate, dt_s: float) -> float:
         """Autopilots take heading from the quaternion alone, so the loop's output is integrated into it."""

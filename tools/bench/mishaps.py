@@ -21,6 +21,7 @@ from tools.bench.vehicle import Multirotor
 from tools.bench.world import World
 
 PILOT_FLIES_S = 4.0  # with the sticks centred, and then lands
+PAYLOAD_SHARE = 0.2
 _RESTART_S = 1.0
 _GUST_MPS2, _GUST_S = 1.5, 1.0
 _LANDMARK_MOVES_M = 0.3, 0.8
@@ -144,6 +145,11 @@ def _gust(stage: Stage) -> None:
     stage.later(_GUST_S, partial(setattr, vehicle, "push_mps2", (0.0, 0.0, 0.0)))
 
 
+def _add_payload(stage: Stage) -> None:
+    assert isinstance(stage.world.vehicle, Multirotor)
+    stage.world.vehicle.add_payload(PAYLOAD_SHARE)
+
+
 def _hang_control(stage: Stage) -> None:
     """Waking up again, part-way through the firmware's failsafe, is the harder case."""
     stage.hang_control(True)
@@ -193,6 +199,7 @@ MISHAPS = {
     "battery-low": Mishap(_drain_battery, Due.LAND, stand_in_only=True),
     "clock-stepped": Mishap(_step_clock, Due.CARRY_ON, lockstep_only=True),
     "gust": Mishap(_gust, Due.CARRY_ON, stand_in_only=True),
+    "payload": Mishap(_add_payload, Due.CARRY_ON, stand_in_only=True),
 }
 
 

@@ -98,6 +98,11 @@ class Multirotor:
             self.on_ground,
         )
 
+    def add_payload(self, share: float) -> None:
+        """At once, as a share of the present weight. The thrust is unchanged."""
+        self.hover_throttle *= 1 + share
+        self.load /= 1 + share
+
     def step(self, throttle: float, roll_rad: float, pitch_rad: float, yaw_rate_rps: float) -> None:
         """Fly one `STEP_S` towards the demands. Thrust is proportional to `throttle`, 0 to 1."""
         self._steps += 1

@@ -1,0 +1,1 @@
+"""Learns the vertical response in flight, and a height policy from it."""

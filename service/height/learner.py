@@ -1,0 +1,134 @@
+"""Turns samples of flight into lessons: the vertical response, a policy for it, and what a step achieves."""
+
+from collections import deque
+
+import numpy as np
+
+from service.control.learned import AUTHORITY_M, Lesson, Policy
+from service.control.loops import THRUST_DAMPING_SHARE, ControlSettings
+from service.control.thrust import MAX_THRUST
+from service.geometry import GRAVITY_MPS2, Array, Vec2
+from service.height.dynamics import Dynamics, Kernel
+from service.height.sampler import AUTOPILOT_DELAY_S, STEP_S, Sample, Stride, Transition
+from service.height.value import Task, ValueFunction
+
+# The noise is mostly gusts, and lag that a single climb rate does not describe.
+RESPONSE_KERNEL = Kernel(sigma_mps=1.0, lengths=(1.5, 1.5), noise_mps2=0.05**2)
+AIRFRAME_KERNEL = Kernel(sigma_mps=3.0, lengths=(6.0, 0.8), noise_mps2=0.06**2)
+
+_LESSON_EVERY = 4  # transitions
+_LEAST_SAMPLES = 16
+_MAX_SURPRISE = 2.5
+_PROBE_MPS = 0.3  # it must know what a command of this size does, up and down
+_MAX_PROBE_SIGMA_MPS = 0.05
+_LEAST_GAIN = 0.2  # the share of that command that one step must bring about
+_STRIDES, _LEAST_STRIDES = 24, 8
+_LIFTS = np.linspace(0.1, MAX_THRUST, 33)
+_SLICES = 10  # of a step, in a simulated climb
+
+
+class Learner:
+    """On PX4 tiercel's own thrust loop soon hides a change of weight, so the airframe is learnt as well."""
+
+    def __init__(self, control: ControlSettings, climb_m: float) -> None:
+        self._control, self._climb_m = control, climb_m
+        self.response = Dynamics(RESPONSE_KERNEL)  # to the climb rate commanded
+        self.airframe = Dynamics(AIRFRAME_KERNEL)  # to thrust
+        self._value = ValueFunction(
+            Task(
+                STEP_S,
+                error_m=0.5,
+                climb_mps=1.5 * control.max_vertical_mps,
+                points=(25, 9),
+                command=control.max_vertical_mps,
+                softness_m=0.1,
+                command_cost=0.05,
+                climb_cost=0.05,
+            )
+        )
+        self._strides: deque[Vec2] = deque(maxlen=_STRIDES)
+        self._transitions = 0
+
+    def learn(self, sample: Sample) -> Lesson | None:
+        """There is a lesson once a second, and at once when the vehicle surprises it."""
+        if isinstance(sample, Stride):
+            self._strides.append((sample.travel_carry, sample.velocity_carry))
+            return None
+        self.response.add(sample.climb_mps, sample.command_mps, sample.change_mps)
+        if sample.lift is not None:
+            self.airframe.add(sample.climb_mps, sample.lift, sample.change_mps)
+        self._transitions += 1
+        return self._lesson(sample) if self._surprised or self._transitions % _LESSON_EVERY == 0 else None
+
+    @property
+    def _surprised(self) -> bool:
+        return max(self.response.surprise, self.airframe.surprise) > _MAX_SURPRISE
+
+    def _lesson(self, newest: Transition) -> Lesson:
+        doubt, hover_thrust, policy, climb_m = self._doubt(), self._hover_thrust(), None, None
+        if not doubt:
+            policy = self._value.improve(self.response.predict) if self._control.height == "learned" else None
+            climb_m = round(self._step_m(policy, newest.lift is not None, hover_thrust), 3)
+        carries = None
+        if len(self._strides) >= _LEAST_STRIDES:
+            travel, velocity = np.median(self._strides, axis=0).round(3).tolist()
+            carries = travel, velocity
+        glitches = self.response.glitches + self.airframe.glitches
+        return Lesson(
+            newest.time_s, doubt, policy, climb_m, carries, hover_thrust, len(self.response), glitches
+        )
+
+    def _doubt(self) -> str | None:
+        if self._surprised:
+            return "the vehicle is not answering as it did"
+        if len(self.response) < _LEAST_SAMPLES:
+            return "too few samples"
+        probes_mps = np.array((-_PROBE_MPS, _PROBE_MPS))
+        change_mps, variance = self.response.predict(0.0, probes_mps)
+        if not variance.max() <= _MAX_PROBE_SIGMA_MPS**2:
+            return "too little climbing and descending seen"
+        if not (change_mps / probes_mps).min() >= _LEAST_GAIN:
+            return "the vehicle does not seem to follow commands"
+        return None
+
+    def _hover_thrust(self) -> float | None:
+        """Where the airframe's model crosses from sinking to rising, at the place that it knows best."""
+        if len(self.airframe) < _LEAST_SAMPLES:
+            return None
+        change_mps, variance = self.airframe.predict(0.0, _LIFTS)
+        crossings = np.flatnonzero((change_mps[:-1] < 0) & (change_mps[1:] >= 0))
+        if not len(crossings):
+            return None
+        at = crossings[variance[crossings].argmin()]
+        return round(float(np.interp(0.0, change_mps[at : at + 2], _LIFTS[at : at + 2])), 4)
+
+    def _step_m(self, policy: Policy | None, takes_thrust: bool, hover_thrust: float | None) -> float:
+        """Flies the model through one second of a step up and of a step down, from rest."""
+        goal_m = np.array((-self._climb_m, self._climb_m))
+        most_mps = GRAVITY_MPS2 * (MAX_THRUST / hover_thrust - 1) * STEP_S if hover_thrust else np.inf
+        delayed = 0 if takes_thrust else round(AUTOPILOT_DELAY_S / STEP_S * _SLICES)
+        shares = (np.arange(_SLICES)[:, None] + 0.5) / _SLICES
+        error_m, climb_mps, earlier_mps = -goal_m, np.zeros(2), np.zeros((delayed, 2))
+        for _ in range(round(1 / STEP_S)):
+            change_mps = np.zeros(2)
+            for _ in range(5):  # the command depends on the motion that it causes
+                errors_m = error_m + shares * STEP_S * (climb_mps + shares * change_mps / 2)
+                sent_mps = self._commands(errors_m, climb_mps + shares * change_mps, policy, takes_thrust)
+                sent_mps = np.vstack((earlier_mps, sent_mps))
+                predicted_mps = self.response.predict(climb_mps, sent_mps[:_SLICES].mean(axis=0))[0]
+                change_mps = np.minimum(predicted_mps, most_mps)
+            earlier_mps = sent_mps[_SLICES:]
+            error_m, climb_mps = error_m + STEP_S * (climb_mps + change_mps / 2), climb_mps + change_mps
+        return float(np.mean((error_m + goal_m) * np.sign(goal_m)))
+
+    def _commands(self, error_m: Array, climb_mps: Array, policy: Policy | None, takes_thrust: bool) -> Array:
+        gains, limit_mps = self._control.altitude, self._control.max_vertical_mps
+        commands = (
+            -gains.kp * error_m - gains.kd * (THRUST_DAMPING_SHARE if takes_thrust else 1.0) * climb_mps
+        )
+        if policy:
+            authority_mps = gains.kp * AUTHORITY_M
+            advice = np.vectorize(policy.command)(error_m, climb_mps)
+            commands = commands.clip(-limit_mps, limit_mps)
+            commands = advice.clip(commands - authority_mps, commands + authority_mps)
+        return commands.clip(-limit_mps, limit_mps)
