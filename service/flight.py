@@ -4,17 +4,19 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firmware_bridge.gimbal import GimbalLink, GimbalSample
 from firmware_bridge.link import Link
 from service.config import Setup
+from service.control.learned import Lesson
 from service.control.loops import Loops
 from service.control.motion import Motion
 from service.eye import Glance
 from service.geometry import Vec3
 from service.gimbal.turret import Turret
 from service.gimbal.values import GimbalResult
+from service.height.table import TableKeeper
 from service.odometry_feed import OdometryFeed
 from service.orders import Order, Preflight, Status, TargetStatus
 from service.perception.down import DownResult
@@ -42,7 +44,7 @@ _ORDERED_BY = {
 }
 
 Seen = DownResult | LandmarkView | GimbalResult | None
-News = Glance[Seen] | Decision | Equipment | Briefing
+News = Glance[Seen] | Decision | Equipment | Briefing | Lesson
 Report = NewFlight | MapChange | StepReport
 
 
@@ -51,6 +53,12 @@ class Output:
     data: bytes  # for the autopilot
     reports: list[Report]  # for the planner
     records: list[object]  # for the log: everything since the last tick, ending with this one
+
+    @property
+    def tick(self) -> Tick:
+        last = self.records[-1]
+        assert isinstance(last, Tick)
+        return last
 
 
 class Flight:
@@ -68,6 +76,8 @@ class Flight:
         self._unsent_sightings: deque[tuple[float, Vec3]] = deque()
         self._sighting_sent_s = -math.inf
         self.equipment: Equipment | None = None
+        self.lesson: Lesson | None = None
+        self._table = TableKeeper(config.planner.response)
         self.decision: Decision | None = None  # the last of this flight
         self.mission = Mission(Briefing.of(setup), self._link, self._announce)
         self.turret: Turret | None = None
@@ -138,6 +148,7 @@ class Flight:
                 if was is Phase.WAIT and refusal is None:
                     self._place_on_start()
                     self.decision = None
+                    self._table = TableKeeper(self.setup.config.planner.response)
                     self._reports.append(NewFlight())
                 return refusal
             case "hold":
@@ -245,6 +256,8 @@ class Flight:
                     sortie.hunt.obey(news, estimate)
                 if self.turret and news.aim:
                     self.turret.aim = news.aim
+            case Lesson():
+                self.lesson = news
             case Equipment():
                 self.equipment = news
             case Briefing():
@@ -276,10 +289,10 @@ class Flight:
     def _steer(self, wanted: Motion, estimate: Estimate, dt_s: float) -> Control:
         loops = self._loops or Loops(self.setup.config.control, estimate, self._link.status.hover_thrust)
         self._loops, allowed = loops, self.mission.briefing.guard.restrict(wanted, estimate)
-        setpoint = loops.update(allowed, estimate, dt_s)
+        setpoint = loops.update(allowed, estimate, dt_s, self.lesson)
         pids = loops.forward, loops.lateral, loops.yaw, loops.altitude
         forward, lateral, yaw, altitude = ((pid.p, pid.i, pid.d) for pid in pids)
-        return Control(wanted, allowed, forward, lateral, yaw, altitude, setpoint)
+        return Control(wanted, allowed, forward, lateral, yaw, altitude, setpoint, loops.learned.flying)
 
     def _report_step(self, estimate: Estimate) -> None:
         sortie = self.mission.sortie
@@ -289,6 +302,8 @@ class Flight:
                     (sighting.time_s, (*sighting.offset_m, -estimate.position_m[2]))
                 )
             report = self.turret.completed(sortie.report) if self.turret else sortie.report
+            lesson = self.lesson if self.setup.config.control.learn_response else None
+            report = replace(report, response=self._table.revision(lesson, estimate.time_s))
             self._reports.append(report)
             self._records.append(report)
 

@@ -5,11 +5,11 @@ from collections import deque
 import numpy as np
 
 from service.control.learned import AUTHORITY_M, Lesson, Policy
-from service.control.loops import THRUST_DAMPING_SHARE, ControlSettings
+from service.control.loops import ALTITUDE_INTEGRATOR, THRUST_DAMPING_SHARE, ControlSettings
 from service.control.thrust import MAX_THRUST
 from service.geometry import GRAVITY_MPS2, Array, Vec2
 from service.height.dynamics import Dynamics, Kernel
-from service.height.sampler import AUTOPILOT_DELAY_S, STEP_S, Sample, Stride, Transition
+from service.height.samples import AUTOPILOT_DELAY_S, STEP_S, Sample, Stride, Transition
 from service.height.value import Task, ValueFunction
 
 # The noise is mostly gusts, and lag that a single climb rate does not describe.
@@ -108,27 +108,35 @@ class Learner:
         most_mps = GRAVITY_MPS2 * (MAX_THRUST / hover_thrust - 1) * STEP_S if hover_thrust else np.inf
         delayed = 0 if takes_thrust else round(AUTOPILOT_DELAY_S / STEP_S * _SLICES)
         shares = (np.arange(_SLICES)[:, None] + 0.5) / _SLICES
-        error_m, climb_mps, earlier_mps = -goal_m, np.zeros(2), np.zeros((delayed, 2))
+        error_m, climb_mps, trim_mps, earlier_mps = -goal_m, np.zeros(2), np.zeros(2), np.zeros((delayed, 2))
         for _ in range(round(1 / STEP_S)):
             change_mps = np.zeros(2)
             for _ in range(5):  # the command depends on the motion that it causes
                 errors_m = error_m + shares * STEP_S * (climb_mps + shares * change_mps / 2)
-                sent_mps = self._commands(errors_m, climb_mps + shares * change_mps, policy, takes_thrust)
+                climbs_mps = climb_mps + shares * change_mps
+                sent_mps, trims_mps = self._commands(errors_m, climbs_mps, trim_mps, policy, takes_thrust)
                 sent_mps = np.vstack((earlier_mps, sent_mps))
                 predicted_mps = self.response.predict(climb_mps, sent_mps[:_SLICES].mean(axis=0))[0]
                 change_mps = np.minimum(predicted_mps, most_mps)
-            earlier_mps = sent_mps[_SLICES:]
+            earlier_mps, trim_mps = sent_mps[_SLICES:], trims_mps[-1]
             error_m, climb_mps = error_m + STEP_S * (climb_mps + change_mps / 2), climb_mps + change_mps
         return float(np.mean((error_m + goal_m) * np.sign(goal_m)))
 
-    def _commands(self, error_m: Array, climb_mps: Array, policy: Policy | None, takes_thrust: bool) -> Array:
+    def _commands(
+        self, errors_m: Array, climbs_mps: Array, trim_mps: Array, policy: Policy | None, takes_thrust: bool
+    ) -> tuple[Array, Array]:
+        """What the height loop would send in each slice of a step, and its integral."""
         gains, limit_mps = self._control.altitude, self._control.max_vertical_mps
-        commands = (
-            -gains.kp * error_m - gains.kd * (THRUST_DAMPING_SHARE if takes_thrust else 1.0) * climb_mps
+        most_trim_mps, small_m = ALTITUDE_INTEGRATOR
+        sent_mps = (
+            -gains.kp * errors_m - gains.kd * (THRUST_DAMPING_SHARE if takes_thrust else 1) * climbs_mps
         )
+        gained_mps = -gains.ki * errors_m.clip(-small_m, small_m) * (np.abs(sent_mps) < limit_mps)
+        trims_mps = (trim_mps + gained_mps.cumsum(axis=0) * STEP_S / _SLICES).clip(
+            -most_trim_mps, most_trim_mps
+        )
+        sent_mps = (sent_mps + trims_mps).clip(-limit_mps, limit_mps)
         if policy:
-            authority_mps = gains.kp * AUTHORITY_M
-            advice = np.vectorize(policy.command)(error_m, climb_mps)
-            commands = commands.clip(-limit_mps, limit_mps)
-            commands = advice.clip(commands - authority_mps, commands + authority_mps)
-        return commands.clip(-limit_mps, limit_mps)
+            advice_mps = np.vectorize(policy.command)(errors_m, climbs_mps) + trims_mps
+            sent_mps += (advice_mps - sent_mps).clip(-gains.kp * AUTHORITY_M, gains.kp * AUTHORITY_M)
+        return sent_mps.clip(-limit_mps, limit_mps), trims_mps

@@ -10,7 +10,7 @@ import msgspec
 
 from service.control.loops import ControlSettings
 from service.height.learner import Learner
-from service.height.sampler import Sample
+from service.height.samples import Sample
 
 
 def main() -> None:

@@ -5,38 +5,16 @@ from collections import deque
 from dataclasses import dataclass
 from statistics import fmean
 
-from msgspec import Struct
-
 from service.control.learned import in_free_flight
 from service.geometry import Vec2
+from service.height.samples import AUTOPILOT_DELAY_S, STEP_S, THRUST_DELAY_S, Sample, Stride, Transition
 from service.recording.records import Tick
 
-STEP_S = 0.25
-# A command is averaged over a window this much earlier than the motion that it explains.
-AUTOPILOT_DELAY_S, THRUST_DELAY_S = 0.09, 0.06
 _MAX_GAP_S = 0.05
 _MAX_JUMP_M, _MAX_JUMP_MPS = 0.04, 0.15  # in one tick; more is the estimate moving, and not the vehicle
 _STRIDE_S = 0.95  # of a one-second action, whose decision may have come late
 _LEAST_STRIDE_MPS = 0.25
 _UNTOUCHED_MPS = 0.03  # by the guard
-
-
-class Transition(Struct, frozen=True, tag=True):
-    time_s: float  # at its end
-    climb_mps: float  # at its start
-    change_mps: float
-    command_mps: float
-    lift: float | None  # the upward part of the thrust, if the autopilot takes thrust
-
-
-class Stride(Struct, frozen=True, tag=True):
-    """One sideways or forward action, with its carries as `StepResponse` defines them."""
-
-    travel_carry: float
-    velocity_carry: float
-
-
-Sample = Transition | Stride
 
 
 @dataclass(frozen=True, slots=True)

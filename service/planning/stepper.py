@@ -79,6 +79,7 @@ class StepReport:
     sightings: tuple[Sighting, ...] = ()  # the last of each target that was seen in the step
     gimbal_sightings: tuple[Sighting, ...] = ()  # the same from the gimbal
     gimbal_looks: tuple[Look, ...] = ()
+    response: StepResponse | None = None  # a revised table, when the vehicle has been found to differ
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +153,7 @@ class Stepper:
             flow=self._taught.flow if self._taught else None,
         )
         self._report: StepReport | None = None
+        self._response: StepResponse | None = None
 
     def observe(self, report: NewFlight | MapChange | StepReport) -> bool:
         """True if a decision is due."""
@@ -167,6 +169,7 @@ class Stepper:
             self._scenario = report.scenario
             return False
         seen, distant = report.observation, report.gimbal_sightings
+        self._response = report.response or self._response
         if self._duty:
             self._duty.observe(seen, report.sightings, report.time_s, report.flown is not None, distant)
             seen = replace(seen, target_offset=None, target_age_s=0.0)
@@ -213,6 +216,9 @@ class Stepper:
         if (lesson := self._lesson) and lesson is not self._taught:
             self._taught = lesson
             self._planner.revise_flow(lesson.flow)
+        response, self._response = self._response, None
+        if response:  # put off until now, when the step's decision has gone out
+            self._planner.revise_response(response)
         self._planner.ponder(decision.action, budget_s=budget_s, episodes=episodes)
 
 

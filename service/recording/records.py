@@ -14,6 +14,7 @@ from firmware_bridge.values import (
     VehicleStatus,
 )
 from service.config import Config
+from service.control.learned import Lesson
 from service.control.motion import Motion
 from service.eye import Glance
 from service.geometry import Vec3
@@ -48,6 +49,7 @@ class Control:
     yaw_pid: Vec3
     altitude_pid: Vec3
     setpoint: Setpoint
+    learned_height: bool = False  # the learnt policy, and not PID alone, set the climb rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +86,7 @@ TOPICS: dict[str, Any] = {
     "/map": MapChange,
     "/planner/step": StepReport,
     "/planner/decision": Decision,
+    "/height/lesson": Lesson,
     "/event": Event,
     "/tick": Tick,
 }

@@ -108,8 +108,7 @@ def _ticks(log: Log, setup: Setup, gaps: list[Event]) -> Iterator[tuple[_Flown, 
             link.status = _vehicle(flown.vehicle)
             for name, request in flight.mission.requests.items():
                 request.outcome = flown.requests.get(name, Outcome.PENDING)
-            again = flight.tick(flown.time_s, b"", news).records[-1]
-            assert isinstance(again, Tick)
+            again = flight.tick(flown.time_s, b"", news).tick
             news.clear()
             yield flown, again
         elif topic.startswith("/autopilot/"):

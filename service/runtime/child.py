@@ -24,7 +24,7 @@ class Child(threading.Thread, ABC):
     def __init__(self, name: str, niceness: int, module: str, *arguments: object) -> None:
         super().__init__(name=name, daemon=True)
         self._command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
-        self._niceness = niceness
+        self._niceness, self._environment = niceness, dict(os.environ)
         self._stopping = threading.Event()
         self.pid: int | None = None
 
@@ -58,7 +58,7 @@ class Child(threading.Thread, ABC):
             # In a group of its own, since Ctrl-C is for the daemon. A new session would void its niceness.
             with os.fdopen(theirs, "rb") as stdin:
                 process = subprocess.Popen(
-                    self._command, stdin=stdin, stdout=subprocess.PIPE, process_group=0
+                    self._command, stdin=stdin, stdout=subprocess.PIPE, env=self._environment, process_group=0
                 )
             self.pid = process.pid
             listener = threading.Thread(target=self._listen, args=(process,), name=self.name, daemon=True)

@@ -30,7 +30,9 @@ from service.orders import MapEdit, Order, Reply
 from service.perception.camera import Image
 from service.recording.journal import Journal
 from service.runtime.broadcast import Broadcast
+from service.runtime.child import Child
 from service.runtime.equipment import EquipmentThread
+from service.runtime.height_learner import HeightLearner
 from service.runtime.learner import Learner
 from service.runtime.metronome import Metronome, claim_realtime_priority
 from service.runtime.operator import serving
@@ -69,6 +71,7 @@ class Daemon:
         self._planner = PlannerThread(stepper, config.planner, self._news.put)
         self._learner = Learner(model, setup.scenario, stepper.teach) if model else None
         self._notebook = Notebook(self._learner.put) if self._learner else None
+        self._height = HeightLearner(config, self._news.put)
         self._cameras = [
             CameraThread(
                 self._eyes.named[name],
@@ -93,8 +96,9 @@ class Daemon:
         """
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # SIGHUP: our terminal has gone
             signal.signal(number, self._stop)
-        helpers: list[Recorder | Learner | Broadcast | Notifier] = [self._recorder]
+        helpers: list[Child | Notifier] = [self._recorder]
         helpers += [self._learner] if self._learner else []
+        helpers += [self._height] if self._setup.config.control.learns else []
         helpers += [self._broadcast] if self._setup.config.live.enabled else []
         helpers += [Notifier(self._progress)] if under_systemd() else []
         with serving(self._socket, self._answer), self._devices(), contextlib.ExitStack() as running:
@@ -151,6 +155,7 @@ class Daemon:
             self._journal.tick(now_s, received, output)
             if self._notebook:
                 self._notebook.tick(now_s, output, flight.mission.phase)
+            self._height.watch(output.tick)
             for order, reply in _drain(self._orders):
                 if reply.set_running_or_notify_cancel():
                     reply.set_result(self._obey(order))

@@ -9,7 +9,8 @@ import msgspec
 
 from service.config import Config
 from service.control.learned import Lesson
-from service.height.sampler import Sample, Sampler
+from service.height.sampler import Sampler
+from service.height.samples import Sample
 from service.recording.records import Tick
 from service.runtime.child import Child
 

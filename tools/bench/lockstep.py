@@ -15,9 +15,12 @@ import cv2
 
 from service.config import DEFAULT_MODEL, load_setup
 from service.flight import TICK_S, Flight, News, Report
+from service.height.learner import Learner
+from service.height.sampler import Sampler
 from service.map_edits import edited
 from service.orders import MapEdit, Order
 from service.recording.journal import Journal
+from service.recording.records import Tick
 from service.recording.writer import SingleLog
 from service.study.notebook import Notebook
 from service.study.notes import Notes
@@ -36,6 +39,7 @@ from tools.bench.world import World
 # Work takes no time on a stepped clock, so its news is held back for as long as it might really take.
 _VISION_S = 0.015
 _PLANNING_S = 0.05
+_LEARNING_S = 0.15
 _DECIDE_SHARE = 0.3  # of a step's episodes; the rest are searched while the action is flown
 _DAEMON_CLOCK_S = 1000.0
 _DRIVER_BUFFER_BYTES = 4096
@@ -55,6 +59,7 @@ class Lockstep:
         self.world.daemon_clock_s = _DAEMON_CLOCK_S
         self._cleanup.callback(self.world.close)
         self.ticks = 0
+        self.last_tick: Tick | None = None
         self._episodes = trial.episodes
         self._exposures: deque[Exposure] = deque()
         self._agenda = Agenda()
@@ -84,6 +89,9 @@ class Lockstep:
             student = Student(self._model, self.stepper.teach, _say)
             student.take(Notes(_DAEMON_CLOCK_S, scenario=self._setup.scenario))
             self._notebook = Notebook(student.take)
+        config = self._setup.config
+        self._sampler = Sampler()
+        self.height_learner = Learner(config.control, config.planner.response.climb_m)
         self._news: list[News] = [Equipment(free_mb=_FREE_MB)]
         self._unread = b""
         self._alive, self._control_hung, self._planner_hung = True, False, False
@@ -126,6 +134,9 @@ class Lockstep:
         self.world.write(output.data, now_s)
         for report in () if self._planner_hung else output.reports:
             self._plan(report)
+        self.last_tick = output.tick
+        if self._setup.config.control.learns:
+            self._learn_height(output.tick)
 
     def edit_map(self, edit: MapEdit) -> None:
         """The daemon's map, not the hall."""
@@ -166,6 +177,11 @@ class Lockstep:
             self._journal.picture(exposure.camera, stamp_s, picture())
         glance = eye.look(stamp_s, picture, self.flight.estimator.history())
         self._agenda.add(exposure.arrives_s + _VISION_S, partial(self._news.append, glance))
+
+    def _learn_height(self, tick: Tick) -> None:
+        for sample in self._sampler.take(tick):
+            if lesson := self.height_learner.learn(sample):
+                self.later(_LEARNING_S, partial(self._news.append, lesson))
 
     def _plan(self, report: Report) -> None:
         stepper = self.stepper
