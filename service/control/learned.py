@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from service.control.motion import LOWEST_FLIGHT_M, Motion
+from service.control.pid import Pid
 from service.geometry import Vec2, clamp
 from service.perception.estimate import Estimate
 
@@ -81,17 +82,12 @@ class LearnedClimb:
         self.flying = False
 
     def update(
-        self,
-        lesson: Lesson | None,
-        motion: Motion,
-        estimate: Estimate,
-        pid_mps: float,
-        trim_mps: float,
-        dt_s: float,
+        self, lesson: Lesson | None, motion: Motion, estimate: Estimate, pid: Pid, dt_s: float
     ) -> float:
-        """`motion` is the guard's, and `trim_mps` PID's integral. The caller still limits the climb rate."""
+        """`motion` is the guard's, and `pid` has just been updated. The caller limits the climb rate."""
+        pid_mps = pid.p + pid.i + pid.d  # unlimited, or a low limit would leave PID unable to overrule it
         free = in_free_flight(motion, estimate)
-        wanted_mps = _advice(lesson, motion, estimate) + trim_mps if free else math.nan
+        wanted_mps = _advice(lesson, motion, estimate) + pid.i if free else math.nan
         self.flying = math.isfinite(wanted_mps)
         if self.flying:
             self._departure_mps = clamp(wanted_mps - pid_mps, -self._authority_mps, self._authority_mps)

@@ -83,7 +83,7 @@ class Loops:
             limit_mps,
         )
         if self._settings.height == "learned":
-            climb_mps = self.learned.update(lesson, motion, estimate, climb_mps, self.altitude.i, dt_s)
+            climb_mps = self.learned.update(lesson, motion, estimate, self.altitude, dt_s)
         return clamp(climb_mps, -limit_mps, limit_mps)
 
     def _turn(self, motion: Motion, estimate: Estimate, dt_s: float) -> float:

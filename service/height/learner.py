@@ -135,7 +135,7 @@ class Learner:
         trims_mps = (trim_mps + gained_mps.cumsum(axis=0) * STEP_S / _SLICES).clip(
             -most_trim_mps, most_trim_mps
         )
-        sent_mps = (sent_mps + trims_mps).clip(-limit_mps, limit_mps)
+        sent_mps += trims_mps
         if policy:
             advice_mps = np.vectorize(policy.command)(errors_m, climbs_mps) + trims_mps
             sent_mps += (advice_mps - sent_mps).clip(-gains.kp * AUTHORITY_M, gains.kp * AUTHORITY_M)

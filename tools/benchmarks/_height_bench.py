@@ -27,7 +27,7 @@ from tools.bench.truth import VehicleTruth
 from tools.bench.vehicle import Multirotor
 
 CHANGE_S, END_S = 30, 60
-BEFORE, JUST_AFTER, RECOVERED = (10, CHANGE_S), (CHANGE_S, CHANGE_S + 2), (CHANGE_S + 20, END_S)
+BEFORE, JUST_AFTER, RECOVERED = (10, CHANGE_S), (CHANGE_S, CHANGE_S + 2), (CHANGE_S + 15, CHANGE_S + 25)
 _HOLD_S = 2  # of each height
 _START_M = 1.5
 _LEVELS = (-1, 0, 1, 2)  # the highest is beyond the ceiling, so the guard has work to do
