@@ -10,6 +10,7 @@ from service.planning import StepResponse
 
 _EVERY_S = 3.0
 _DEAD_BAND, _MOST_AT_ONCE = 0.01, 0.02
+_ACCURACY = 0.03  # of what is learnt, in metres or as a carry: a smaller difference is no reason to move
 _CLIMB_SHARES = 0.5, 1.1  # of the climb that is commanded
 _CARRY_REACH = 0.15
 
@@ -29,9 +30,13 @@ class TableKeeper:
         low_m, high_m = (clamp(share * base.climb_m, 0.05, 1.0) for share in _CLIMB_SHARES)
         revised = replace(
             table,
-            climb_m=_moved(table.climb_m, lesson.climb_m, low_m, high_m),
-            travel_carry=_moved(table.travel_carry, travel, *_around(base.travel_carry, 0.0)),
-            velocity_carry=_moved(table.velocity_carry, velocity, *_around(base.velocity_carry, -0.5)),
+            climb_m=_moved(table.climb_m, base.climb_m, lesson.climb_m, low_m, high_m),
+            travel_carry=_moved(
+                table.travel_carry, base.travel_carry, travel, *_around(base.travel_carry, 0.0)
+            ),
+            velocity_carry=_moved(
+                table.velocity_carry, base.velocity_carry, velocity, *_around(base.velocity_carry, -0.5)
+            ),
         )
         if revised == table:
             return None
@@ -43,7 +48,16 @@ def _around(carry: float, least: float) -> tuple[float, float]:
     return max(carry - _CARRY_REACH, least), min(carry + _CARRY_REACH, 0.9)
 
 
-def _moved(value: float, learnt: float | None, low: float, high: float) -> float:
-    if learnt is None or not math.isfinite(learnt) or abs(clamp(learnt, low, high) - value) < _DEAD_BAND:
+def _moved(value: float, configured: float, learnt: float | None, low: float, high: float) -> float:
+    if (
+        learnt is None
+        or not math.isfinite(learnt)
+        or (value == configured and abs(learnt - value) < _ACCURACY)
+    ):
         return value
-    return clamp(value + clamp(learnt - value, -_MOST_AT_ONCE, _MOST_AT_ONCE), low, high)
+    gap = clamp(learnt, low, high) - value
+    return (
+        value
+        if abs(gap) < _DEAD_BAND
+        else clamp(value + clamp(gap, -_MOST_AT_ONCE, _MOST_AT_ONCE), low, high)
+    )

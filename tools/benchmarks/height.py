@@ -52,7 +52,7 @@ def blimp_figures(results: Iterable[tuple[tuple[str, int], Run]]) -> dict[str, o
 
 def bench_figures(results: Iterable[tuple[tuple[Firmware, str, int], Flown]]) -> dict[str, object]:
     """Errors are pooled over the seeds."""
-    groups: dict[tuple[str, str], list[Flown]] = {}
+    groups: dict[tuple[Firmware, str], list[Flown]] = {}
     for (firmware, loop, _), each in results:
         groups.setdefault((firmware, loop), []).append(each)
     px4 = [each for (firmware, _), flights in groups.items() if firmware == "px4" for each in flights]

@@ -20,7 +20,8 @@ def change(model, climb=0.0, command=0.0):
 def test_predictions_are_those_of_a_gp_with_each_samples_noise():
     model, rng = Dynamics(KERNEL), np.random.default_rng(1)
     points = rng.uniform(-1, 1, (30, 2))
-    changes = 0.2 * points[:, 1] + 0.003 * rng.standard_normal(30) + 0.026 * (np.arange(30) == 15)
+    points[28:] = points[27]
+    changes = 0.2 * points[:, 1] + 0.035 * (np.arange(30) == 27)
     for point, each in zip(points, changes, strict=True):
         model.add(*point, each)
     assert len(model) == 30 and model.noises_mps2.max() > KERNEL.noise_mps2

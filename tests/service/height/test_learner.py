@@ -142,9 +142,10 @@ def test_the_table_moves_slowly_and_never_far(climb_m, travel, velocity):
     assert table.speed_mps == configured.speed_mps
 
 
-def test_the_table_reaches_what_was_learnt_and_ignores_stale_lessons():
+def test_the_table_reaches_what_was_learnt_but_ignores_stale_lessons_and_small_differences():
     keeper = TableKeeper(StepResponse())
     assert keeper.revision(Lesson(0.0, climb_m=0.22), 5.0) is None
+    assert keeper.revision(Lesson(6.0, climb_m=0.28), 6.0) is None
     tables = [keeper.revision(Lesson(now_s, climb_m=0.22), now_s) for now_s in range(10, 40)]
     assert [each for each in tables if each][-1].climb_m == pytest.approx(0.22)
 
