@@ -17,13 +17,14 @@ RESPONSE_KERNEL = Kernel(sigma_mps=1.0, lengths=(1.5, 1.5), noise_mps2=0.05**2)
 AIRFRAME_KERNEL = Kernel(sigma_mps=3.0, lengths=(6.0, 0.8), noise_mps2=0.06**2)
 
 _LESSON_EVERY = 4  # transitions
-_LEAST_SAMPLES = 16
+_LEAST_SAMPLES = 10
 _MAX_SURPRISE = 2.5
 _PROBE_MPS = 0.3  # it must know what a command of this size does, up and down
 _MAX_PROBE_SIGMA_MPS = 0.05
 _LEAST_GAIN = 0.2  # the share of that command that one step must bring about
 _STRIDES, _LEAST_STRIDES = 24, 8
-_LIFTS = np.linspace(0.1, MAX_THRUST, 33)
+_FALL_MPS = GRAVITY_MPS2 * STEP_S
+_USUAL_LIFT_S = 3.0
 _SLICES = 10  # of a step, in a simulated climb
 
 
@@ -48,17 +49,32 @@ class Learner:
         )
         self._strides: deque[Vec2] = deque(maxlen=_STRIDES)
         self._transitions = 0
+        self._usual_lift = 0.0
 
     def learn(self, sample: Sample) -> Lesson | None:
         """There is a lesson once a second, and at once when the vehicle surprises it."""
         if isinstance(sample, Stride):
             self._strides.append((sample.travel_carry, sample.velocity_carry))
             return None
-        self.response.add(sample.climb_mps, sample.command_mps, sample.change_mps)
-        if sample.lift is not None:
-            self.airframe.add(sample.climb_mps, sample.lift, sample.change_mps)
+        if sample.stepping:  # in a hover commands only follow gusts, and would seem to do little
+            self.response.add(sample.climb_mps, sample.command_mps, sample.change_mps)
+        if sample.lift:
+            self._learn_airframe(sample, sample.lift)
         self._transitions += 1
         return self._lesson(sample) if self._surprised or self._transitions % _LESSON_EVERY == 0 else None
+
+    def _learn_airframe(self, sample: Transition, lift: float) -> None:
+        """In a hover the thrust only follows gusts, and would seem to do little.
+
+        So such a sample is restated at the usual thrust, by Newton: it then tells the weight and no more.
+        """
+        self._usual_lift = self._usual_lift or lift
+        if sample.stepping:
+            self.airframe.add(sample.climb_mps, lift, sample.change_mps)
+        else:
+            change_mps = (sample.change_mps + _FALL_MPS) * self._usual_lift / lift - _FALL_MPS
+            self.airframe.add(sample.climb_mps, self._usual_lift, change_mps)
+        self._usual_lift += (lift - self._usual_lift) * STEP_S / _USUAL_LIFT_S
 
     @property
     def _surprised(self) -> bool:
@@ -92,20 +108,15 @@ class Learner:
         return None
 
     def _hover_thrust(self) -> float | None:
-        """Where the airframe's model crosses from sinking to rising, at the place that it knows best."""
         if len(self.airframe) < _LEAST_SAMPLES:
             return None
-        change_mps, variance = self.airframe.predict(0.0, _LIFTS)
-        crossings = np.flatnonzero((change_mps[:-1] < 0) & (change_mps[1:] >= 0))
-        if not len(crossings):
-            return None
-        at = crossings[variance[crossings].argmin()]
-        return round(float(np.interp(0.0, change_mps[at : at + 2], _LIFTS[at : at + 2])), 4)
+        change_mps = float(self.airframe.predict(0.0, self._usual_lift)[0])
+        return round(self._usual_lift / max(1 + change_mps / _FALL_MPS, 0.5), 4)
 
     def _step_m(self, policy: Policy | None, takes_thrust: bool, hover_thrust: float | None) -> float:
         """Flies the model through one second of a step up and of a step down, from rest."""
         goal_m = np.array((-self._climb_m, self._climb_m))
-        most_mps = GRAVITY_MPS2 * (MAX_THRUST / hover_thrust - 1) * STEP_S if hover_thrust else np.inf
+        most_mps = _FALL_MPS * (MAX_THRUST / hover_thrust - 1) if hover_thrust else np.inf
         delayed = 0 if takes_thrust else round(AUTOPILOT_DELAY_S / STEP_S * _SLICES)
         shares = (np.arange(_SLICES)[:, None] + 0.5) / _SLICES
         error_m, climb_mps, trim_mps, earlier_mps = -goal_m, np.zeros(2), np.zeros(2), np.zeros((delayed, 2))

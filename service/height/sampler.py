@@ -12,6 +12,7 @@ from service.recording.records import Tick
 
 _MAX_GAP_S = 0.05
 _MAX_JUMP_M, _MAX_JUMP_MPS = 0.04, 0.15  # in one tick; more is the estimate moving, and not the vehicle
+_LEAST_STEP_M, _STEPPING_S = 0.1, 1.3
 _STRIDE_S = 0.95  # of a one-second action, whose decision may have come late
 _LEAST_STRIDE_MPS = 0.25
 _UNTOUCHED_MPS = 0.03  # by the guard
@@ -21,6 +22,7 @@ _UNTOUCHED_MPS = 0.03  # by the guard
 class _Moment:
     time_s: float
     height_m: float
+    goal_m: float
     climb_mps: float
     command_mps: float
     lift: float | None
@@ -30,6 +32,7 @@ class Sampler:
     def __init__(self) -> None:
         self._moments: deque[_Moment] = deque()  # unbroken
         self._began: _Moment | None = None
+        self._stepped_s = -math.inf
         self._wanted_mps: Vec2 | None = None
         self._stride: list[tuple[float, float]] = []  # times, and the share of the gap that was left
         self._gap_mps: Vec2 = 0.0, 0.0
@@ -43,12 +46,15 @@ class Sampler:
         now = _Moment(
             tick.time_s,
             estimate.position_m[2],
+            control.allowed.height_m,
             estimate.velocity_mps[2],
             control.setpoint.climb_rate_mps,
             None if thrust is None else thrust * upright,
         )
         if self._moments and not _follows(self._moments[-1], now):
             self._break()
+        if self._moments and abs(now.goal_m - self._moments[-1].goal_m) >= _LEAST_STEP_M:
+            self._stepped_s = now.time_s
         self._moments.append(now)
         assert control.wanted.velocity_mps and control.allowed.velocity_mps
         stride = self._follow_stride(
@@ -77,7 +83,8 @@ class Sampler:
         self._began = now
         while moments[0].time_s < now.time_s - STEP_S:
             moments.popleft()
-        return Transition(now.time_s, began.climb_mps, now.climb_mps - began.climb_mps, command_mps, lift)
+        change_mps, stepping = now.climb_mps - began.climb_mps, now.time_s - self._stepped_s <= _STEPPING_S
+        return Transition(now.time_s, began.climb_mps, change_mps, command_mps, lift, stepping)
 
     def _follow_stride(self, time_s: float, wanted: Vec2, allowed: Vec2, flown: Vec2) -> Stride | None:
         was, self._wanted_mps = self._wanted_mps, wanted

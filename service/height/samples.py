@@ -13,6 +13,7 @@ class Transition(Struct, frozen=True, tag=True):
     change_mps: float
     command_mps: float
     lift: float | None  # the upward part of the thrust, if the autopilot takes thrust
+    stepping: bool = True  # the height wanted has just jumped, so the command is more than an answer to gusts
 
 
 class Stride(Struct, frozen=True, tag=True):

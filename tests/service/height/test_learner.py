@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from firmware_bridge.values import VehicleStatus
 from service.config import load_config
@@ -78,6 +79,25 @@ def test_the_policy_heads_for_the_height_and_brakes():
 def test_a_hover_teaches_too_little_to_fly_on():
     lesson = last_lesson(ticks(12, step_m=0.0), "learned")
     assert lesson.doubt and lesson.policy is None and lesson.climb_m is None
+
+
+def test_gusts_in_a_long_hover_do_not_spoil_what_steps_taught():
+    learner, rng = Learner(ControlSettings(), 0.3), np.random.default_rng(0)
+    taught = [lesson for sample in samples_of(ticks(12)) if (lesson := learner.learn(sample))][-1]
+    hover = [each for each in samples_of(ticks(30, step_m=0.0)) if isinstance(each, Transition)]
+    for sample in hover:
+        gust_mps = rng.normal(0, 0.05)
+        lesson = learner.learn(structs.replace(sample, change_mps=gust_mps, command_mps=-gust_mps))
+        assert lesson is None or lesson.climb_m == pytest.approx(taught.climb_m, abs=0.002)
+
+
+def test_weight_added_in_a_hover_is_noticed():
+    learner, rng, lessons = Learner(ControlSettings(), 0.3), np.random.default_rng(0), []
+    for step in range(160):
+        lift = (0.4 if step < 120 else 0.48) + rng.normal(0, 0.008)  # it cancels the gusts
+        lessons.append(learner.learn(Transition(step / 4, 0.0, 0.0, 0.0, lift, stepping=False)))
+    assert "not answering" in lessons[122].doubt
+    assert lessons[-1].hover_thrust == pytest.approx(0.48, abs=0.005)
 
 
 def test_a_heavier_vehicle_is_doubted_at_once_and_then_known():
@@ -163,6 +183,6 @@ def test_the_child_process_teaches_the_same_and_is_replaced_when_it_dies(tmp_pat
         eventually(lambda: child.pid != first)
         for tick in flight:
             child.watch(tick)
-        assert lessons.get(timeout=60).samples == 4
+        assert lessons.get(timeout=60) == last_lesson(flight)
     finally:
         child.stop()
