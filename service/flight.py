@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from firmware_bridge.gimbal import GimbalLink, GimbalSample
 from firmware_bridge.link import Link
 from service.config import Setup
-from service.control.learned import Lesson
+from service.control.learned import HeightLesson
 from service.control.loops import Loops
 from service.control.motion import Motion
 from service.eye import Glance
@@ -44,7 +44,7 @@ _ORDERED_BY = {
 }
 
 Seen = DownResult | LandmarkView | GimbalResult | None
-News = Glance[Seen] | Decision | Equipment | Briefing | Lesson
+News = Glance[Seen] | Decision | Equipment | Briefing | HeightLesson
 Report = NewFlight | MapChange | StepReport
 
 
@@ -76,7 +76,7 @@ class Flight:
         self._unsent_sightings: deque[tuple[float, Vec3]] = deque()
         self._sighting_sent_s = -math.inf
         self.equipment: Equipment | None = None
-        self.lesson: Lesson | None = None
+        self.height_lesson: HeightLesson | None = None
         self._table = TableKeeper(config.planner.response)
         self.decision: Decision | None = None  # the last of this flight
         self.mission = Mission(Briefing.of(setup), self._link, self._announce)
@@ -256,8 +256,8 @@ class Flight:
                     sortie.hunt.obey(news, estimate)
                 if self.turret and news.aim:
                     self.turret.aim = news.aim
-            case Lesson():
-                self.lesson = news
+            case HeightLesson():
+                self.height_lesson = news
             case Equipment():
                 self.equipment = news
             case Briefing():
@@ -289,7 +289,7 @@ class Flight:
     def _steer(self, wanted: Motion, estimate: Estimate, dt_s: float) -> Control:
         loops = self._loops or Loops(self.setup.config.control, estimate, self._link.status.hover_thrust)
         self._loops, allowed = loops, self.mission.briefing.guard.restrict(wanted, estimate)
-        setpoint = loops.update(allowed, estimate, dt_s, self.lesson)
+        setpoint = loops.update(allowed, estimate, dt_s, self.height_lesson)
         pids = loops.forward, loops.lateral, loops.yaw, loops.altitude
         forward, lateral, yaw, altitude = ((pid.p, pid.i, pid.d) for pid in pids)
         return Control(wanted, allowed, forward, lateral, yaw, altitude, setpoint, loops.learned.flying)
@@ -302,7 +302,7 @@ class Flight:
                     (sighting.time_s, (*sighting.offset_m, -estimate.position_m[2]))
                 )
             report = self.turret.completed(sortie.report) if self.turret else sortie.report
-            lesson = self.lesson if self.setup.config.control.learn_response else None
+            lesson = self.height_lesson if self.setup.config.control.learn_response else None
             report = replace(report, response=self._table.revision(lesson, estimate.time_s))
             self._reports.append(report)
             self._records.append(report)

@@ -43,7 +43,7 @@ def _cell(share: float, count: int) -> tuple[int, float]:
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class HeightLesson:
     """What the learner knows. It is logged, so add fields with defaults."""
 
     time_s: float  # of the newest flight data in it
@@ -82,7 +82,7 @@ class LearnedClimb:
         self.flying = False
 
     def update(
-        self, lesson: Lesson | None, motion: Motion, estimate: Estimate, pid: Pid, dt_s: float
+        self, lesson: HeightLesson | None, motion: Motion, estimate: Estimate, pid: Pid, dt_s: float
     ) -> float:
         """`motion` is the guard's, and `pid` has just been updated. The caller limits the climb rate."""
         pid_mps = pid.p + pid.i + pid.d  # unlimited, or a low limit would leave PID unable to overrule it
@@ -95,7 +95,7 @@ class LearnedClimb:
         return pid_mps + self._share * self._departure_mps
 
 
-def _advice(lesson: Lesson | None, motion: Motion, estimate: Estimate) -> float:
+def _advice(lesson: HeightLesson | None, motion: Motion, estimate: Estimate) -> float:
     """NaN if there is none."""
     if not (lesson and lesson.policy and not lesson.doubt and lesson.is_fresh(estimate.time_s)):
         return math.nan

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from firmware_bridge.values import Setpoint
-from service.control.learned import LearnedClimb, Lesson
+from service.control.learned import HeightLesson, LearnedClimb
 from service.control.motion import Motion
 from service.control.pid import Gains, Pid
 from service.control.thrust import ThrustLoop
@@ -57,7 +57,7 @@ class Loops:
         self._smooth_velocity_mps: Vec2 = estimate.velocity_mps[:2]
 
     def update(
-        self, motion: Motion, estimate: Estimate, dt_s: float, lesson: Lesson | None = None
+        self, motion: Motion, estimate: Estimate, dt_s: float, lesson: HeightLesson | None = None
     ) -> Setpoint:
         yaw_rate_rps = self._turn(motion, estimate, dt_s)
         forward_mps2, left_mps2 = self._accelerate(motion, estimate, dt_s)
@@ -74,7 +74,7 @@ class Loops:
             thrust=self.thrust.update(climb_rate_mps, may_land, estimate, dt_s) if self.thrust else None,
         )
 
-    def _climb(self, motion: Motion, estimate: Estimate, dt_s: float, lesson: Lesson | None) -> float:
+    def _climb(self, motion: Motion, estimate: Estimate, dt_s: float, lesson: HeightLesson | None) -> float:
         limit_mps = min(motion.vertical_limit_mps, self._settings.max_vertical_mps)
         climb_mps = self.altitude.update(
             motion.height_m - estimate.position_m[2],

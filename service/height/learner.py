@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from service.control.learned import AUTHORITY_M, Lesson, Policy
+from service.control.learned import AUTHORITY_M, HeightLesson, Policy
 from service.control.loops import ALTITUDE_INTEGRATOR, THRUST_DAMPING_SHARE, ControlSettings
 from service.control.thrust import MAX_THRUST
 from service.geometry import GRAVITY_MPS2, Array, Vec2
@@ -51,7 +51,7 @@ class Learner:
         self._transitions = 0
         self._usual_lift = 0.0
 
-    def learn(self, sample: Sample) -> Lesson | None:
+    def learn(self, sample: Sample) -> HeightLesson | None:
         """There is a lesson once a second, and at once when the vehicle surprises it."""
         if isinstance(sample, Stride):
             self._strides.append((sample.travel_carry, sample.velocity_carry))
@@ -80,7 +80,7 @@ class Learner:
     def _surprised(self) -> bool:
         return max(self.response.surprise, self.airframe.surprise) > _MAX_SURPRISE
 
-    def _lesson(self, newest: Transition) -> Lesson:
+    def _lesson(self, newest: Transition) -> HeightLesson:
         doubt, hover_thrust, policy, climb_m = self._doubt(), self._hover_thrust(), None, None
         if not doubt:
             policy = self._value.improve(self.response.predict) if self._control.height == "learned" else None
@@ -90,7 +90,7 @@ class Learner:
             travel, velocity = np.median(self._strides, axis=0).round(3).tolist()
             carries = travel, velocity
         glitches = self.response.glitches + self.airframe.glitches
-        return Lesson(
+        return HeightLesson(
             newest.time_s, doubt, policy, climb_m, carries, hover_thrust, len(self.response), glitches
         )
 

@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from service.control.learned import Lesson
+from service.control.learned import HeightLesson
 from service.geometry import clamp
 from service.planning import StepResponse
 
@@ -22,7 +22,7 @@ class TableKeeper:
         self._configured = self._table = configured
         self._revised_s = -math.inf
 
-    def revision(self, lesson: Lesson | None, now_s: float) -> StepResponse | None:
+    def revision(self, lesson: HeightLesson | None, now_s: float) -> StepResponse | None:
         if not (lesson and lesson.is_fresh(now_s)) or now_s - self._revised_s < _EVERY_S:
             return None
         table, base = self._table, self._configured

@@ -14,7 +14,7 @@ from firmware_bridge.values import (
     VehicleStatus,
 )
 from service.config import Config
-from service.control.learned import Lesson
+from service.control.learned import HeightLesson
 from service.control.motion import Motion
 from service.eye import Glance
 from service.geometry import Vec3
@@ -86,7 +86,7 @@ TOPICS: dict[str, Any] = {
     "/map": MapChange,
     "/planner/step": StepReport,
     "/planner/decision": Decision,
-    "/height/lesson": Lesson,
+    "/height/lesson": HeightLesson,
     "/event": Event,
     "/tick": Tick,
 }

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 import msgspec
 
 from service.config import Config
-from service.control.learned import Lesson
+from service.control.learned import HeightLesson
 from service.height.sampler import Sampler
 from service.height.samples import Sample
 from service.recording.records import Tick
@@ -20,7 +20,7 @@ _NICENESS = 10
 
 
 class HeightLearner(Child):
-    def __init__(self, config: Config, tell: Callable[[Lesson], None]) -> None:
+    def __init__(self, config: Config, tell: Callable[[HeightLesson], None]) -> None:
         control, climb_m = msgspec.json.encode(config.control).decode(), config.planner.response.climb_m
         super().__init__("height learner", _NICENESS, "service.height.process", control, climb_m)
         self._environment["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads would spin on control's cores
@@ -40,4 +40,4 @@ class HeightLearner(Child):
 
     def _hear(self, line: bytes) -> None:
         with contextlib.suppress(msgspec.DecodeError):  # half a line, or NaN: the last lesson goes stale
-            self._tell(msgspec.json.decode(line, type=Lesson))
+            self._tell(msgspec.json.decode(line, type=HeightLesson))

@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from service.control.learned import NEAR_FLOOR_M, Lesson
+from service.control.learned import NEAR_FLOOR_M, HeightLesson
 from service.control.loops import ControlSettings
 from service.control.motion import Motion
 from service.flight import TICK_S
@@ -91,7 +91,7 @@ class _Pilot:
                     MISHAPS["payload"].cause(bench)
                 level = int(rng.choice([each for each in _LEVELS if abs(each - level) <= 1]))
                 self._hold(Motion((0.0, 0.0), _START_M + level * StepResponse().climb_m, 0.0))
-        lesson, vehicle = bench.flight.lesson, bench.world.vehicle
+        lesson, vehicle = bench.flight.height_lesson, bench.world.vehicle
         assert lesson and isinstance(vehicle, Multirotor)
         sortie.learned_climb_m = lesson.climb_m
         sortie.hover_thrust_error = lesson.hover_thrust and lesson.hover_thrust / vehicle.hover_throttle - 1
@@ -125,7 +125,7 @@ class _Pilot:
         self._sortie.breaches += is_breach(bench.last_tick, bench.world.vehicle.truth, _HALL.region, settings)
         return bench.last_tick
 
-    def _score(self, sample: Sample) -> Lesson | None:
+    def _score(self, sample: Sample) -> HeightLesson | None:
         """The flying learner is tried on each sample before it learns it, beside a GP that keeps them all."""
         learner, at_s = self._bench.height_learner, self._bench.now_s - self._began_s
         if isinstance(sample, Transition):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.control.learned import AUTHORITY_M, Lesson, Policy
+from service.control.learned import AUTHORITY_M, HeightLesson, Policy
 from service.control.loops import ControlSettings, Loops
 from service.control.motion import Motion
 from tests.service.builders import estimate
@@ -16,7 +16,7 @@ LEARNED = ControlSettings(height="learned")
 
 
 def lesson_of(command_mps):
-    return Lesson(0.0, policy=Policy(0.5, 0.75, ((command_mps,) * 2,) * 2))
+    return HeightLesson(0.0, policy=Policy(0.5, 0.75, ((command_mps,) * 2,) * 2))
 
 
 def departure_mps(lesson, motion=HOLD, state=estimate(), control=LEARNED):  # noqa: B008
@@ -65,7 +65,7 @@ def test_handing_over_and_back_makes_no_jolt():
 @settings(max_examples=25, deadline=None)
 @given(st.lists(st.floats(-50, 50), min_size=4, max_size=4), st.floats(0.1, 1))
 def test_no_policy_can_take_the_vehicle_away(commands, limit_mps):
-    lesson = Lesson(0.0, policy=Policy(0.5, 0.75, (tuple(commands[:2]), tuple(commands[2:]))))
+    lesson = HeightLesson(0.0, policy=Policy(0.5, 0.75, (tuple(commands[:2]), tuple(commands[2:]))))
     loops, motion, z, v = Loops(LEARNED, estimate()), replace(HOLD, vertical_limit_mps=limit_mps), 1.0, 0.0
     for _ in range(400):
         state = estimate(position_m=(0, 0, z), velocity_mps=(0, 0, v))

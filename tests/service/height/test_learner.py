@@ -13,7 +13,7 @@ from msgspec import structs
 
 from firmware_bridge.values import VehicleStatus
 from service.config import load_config
-from service.control.learned import Lesson
+from service.control.learned import HeightLesson
 from service.control.loops import ControlSettings, Loops
 from service.control.motion import Motion
 from service.height.learner import Learner
@@ -153,7 +153,7 @@ def test_the_table_moves_slowly_and_never_far(climb_m, travel, velocity):
     table = configured = StepResponse()
     keeper, revisions = TableKeeper(configured), 0
     for now_s in range(60):
-        revised = keeper.revision(Lesson(now_s, climb_m=climb_m, carries=(travel, velocity)), now_s)
+        revised = keeper.revision(HeightLesson(now_s, climb_m=climb_m, carries=(travel, velocity)), now_s)
         was, table, revisions = table, revised or table, revisions + bool(revised)
         for key in ("climb_m", "travel_carry", "velocity_carry"):
             assert abs(getattr(table, key) - getattr(was, key)) <= 0.0201
@@ -164,9 +164,9 @@ def test_the_table_moves_slowly_and_never_far(climb_m, travel, velocity):
 
 def test_the_table_reaches_what_was_learnt_but_ignores_stale_lessons_and_small_differences():
     keeper = TableKeeper(StepResponse())
-    assert keeper.revision(Lesson(0.0, climb_m=0.22), 5.0) is None
-    assert keeper.revision(Lesson(6.0, climb_m=0.28), 6.0) is None
-    tables = [keeper.revision(Lesson(now_s, climb_m=0.22), now_s) for now_s in range(10, 40)]
+    assert keeper.revision(HeightLesson(0.0, climb_m=0.22), 5.0) is None
+    assert keeper.revision(HeightLesson(6.0, climb_m=0.28), 6.0) is None
+    tables = [keeper.revision(HeightLesson(now_s, climb_m=0.22), now_s) for now_s in range(10, 40)]
     assert [each for each in tables if each][-1].climb_m == pytest.approx(0.22)
 
 
