@@ -34,7 +34,9 @@ class Task:
 class _Axis:
     """The kernel is a product over the two axes, so its expectation and its inverse are too."""
 
-    def __init__(self, reach: float, count: int) -> None:
+    def __init__(self, reach: float, count: int, shape: tuple[int, ...]) -> None:
+        """`shape` is that of the means that `weights` is given."""
+        self._work: tuple[Array, Array] = np.empty((*shape, count)), np.empty((*shape, count))
         self.points: Array = np.linspace(-reach, reach, count)
         self._length2 = (_LENGTH_SPACINGS * (self.points[1] - self.points[0])) ** 2
         gaps = self.points[:, None] - self.points
@@ -42,9 +44,14 @@ class _Axis:
 
     def weights(self, mean: Array, variance: Array) -> Array:
         """Of the support values, in the expected value at a Gaussian. They sum to 1, to keep sweeps tame."""
-        gaps = mean.clip(self.points[0], self.points[-1])[..., None] - self.points
-        exponents = np.maximum(-0.5 * gaps**2 / (self._length2 + variance[..., None]), -50.0)
-        weights: Array = (np.exp(exponents).reshape(-1, len(self.points)) @ self._inverse).reshape(gaps.shape)
+        # In place, since fresh arrays of this size cost more in page faults than the arithmetic does.
+        kernel, weights = self._work
+        np.subtract(mean.clip(self.points[0], self.points[-1])[..., None], self.points, out=kernel)
+        kernel *= kernel
+        kernel *= -0.5 / (self._length2 + variance[..., None])
+        np.exp(np.maximum(kernel, -50.0, out=kernel), out=kernel)
+        count = len(self.points)
+        np.matmul(kernel.reshape(-1, count), self._inverse, out=weights.reshape(-1, count))
         weights /= weights.sum(axis=-1, keepdims=True)
         return weights
 
@@ -52,12 +59,12 @@ class _Axis:
 class ValueFunction:
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._errors = _Axis(task.error_m, task.points[0])
-        self._climbs = _Axis(task.climb_mps, task.points[1])
+        self._errors = _Axis(task.error_m, task.points[0], (*task.points, _ACTIONS))
+        self._climbs = _Axis(task.climb_mps, task.points[1], (task.points[1], _ACTIONS))
         self._commands = np.linspace(-task.command, task.command, _ACTIONS)
         self.values: Array = np.zeros(task.points)
 
-    def improve(self, model: Model, sweeps: int = _SWEEPS) -> Policy:
+    def improve(self, model: Model) -> Policy:
         """Value iteration, carried on from the last call. Arrays run over error, climb rate and command."""
         task, climb_mps = self._task, self._climbs.points[:, None]
         change_mps, variance = model(climb_mps, self._commands)
@@ -68,7 +75,7 @@ class ValueFunction:
         by_error = self._errors.weights(error_m, error_variance)
         by_climb = self._climbs.weights(climb_mps + change_mps, variance)
         worst = rewards.min() / (1 - task.discount)
-        for _ in range(sweeps):
+        for _ in range(_SWEEPS):
             expected = np.einsum("evui,vui->evu", by_error, by_climb @ self.values.T)
             returns = rewards + task.discount * expected
             # Some weights are negative, so nothing else keeps the values among those that can be earned.
