@@ -13,7 +13,7 @@ _TOLERATED = 4.0  # variances of disagreement with newer samples, before a sampl
 _NOISE_GROWTH = 4.0
 _OUTDATED_NOISE = 10.0  # times the base noise
 _STRIKES = 4  # updates in a row as outdated, and a sample is deleted
-_RUN = 3  # so many outdated samples in a row mark a change, which outdates every older one too
+_CLUSTER, _CLUSTER_SPAN = 4, 20  # so many outdated samples among so many neighbours mark a change
 _GLITCH_SIGMAS, _CONFIRMING_SIGMAS = 4.0, 1.5
 _RECENT = 10
 
@@ -95,13 +95,29 @@ class Dynamics:
         self._strikes = np.concatenate(((0,), self._strikes[kept]))
         covariance = self.kernel.between(self._samples[:, :2], self._samples[:, :2])
         if self._retires:
-            self._weigh(covariance)
+            self._retire(covariance)
         else:
             self.noises_mps2, self._redundant = np.full(len(self), self.kernel.noise_mps2), len(self) - 1
             self._factor = cholesky(covariance + np.diag(self.noises_mps2), lower=True)
             self._whitened = solve_triangular(self._factor, self._samples[:, 2], lower=True)
 
-    def _weigh(self, covariance: Array) -> None:
+    def _retire(self, covariance: Array) -> None:
+        """A change outdates all that came before it, even where nothing newer has been tried.
+
+        Old and new samples side by side can make more thrust look like less, and then it is never tried.
+        """
+        least = np.zeros(len(self))
+        self._weigh(covariance, least.tolist())
+        outdated_mps2 = _OUTDATED_NOISE * self.kernel.noise_mps2
+        outdated = np.flatnonzero(self.noises_mps2 > outdated_mps2)
+        clusters = np.flatnonzero(outdated[_CLUSTER - 1 :] - outdated[: 1 - _CLUSTER] < _CLUSTER_SPAN)
+        if len(clusters):
+            cluster = outdated[clusters[0] :][:_CLUSTER]
+            least[cluster[0] :] = self.noises_mps2[cluster].max()
+            self._weigh(covariance, least.tolist())
+        self._strikes = np.where(self.noises_mps2 > outdated_mps2, self._strikes + 1, 0)
+
+    def _weigh(self, covariance: Array, least: list[float]) -> None:
         """Each sample's noise is set by how well the newer ones predict it.
 
         That is a Cholesky factorisation, newest first, which chooses each pivot's noise as it gets there.
@@ -109,21 +125,16 @@ class Dynamics:
         count, base = len(self), self.kernel.noise_mps2
         factor, whitened = np.zeros((count, count)), np.zeros(count)
         noises, variances = np.empty(count), np.empty(count)
-        run, least = 0, 0.0
         for index, change in enumerate(self._samples[:, 2].tolist()):
             row = factor[index, :index]
             column = covariance[index:, index] - factor[index:, :index] @ row
             variance, residual = max(float(column[0]), 0.0), change - float(row @ whitened[:index])
             noise = base + _NOISE_GROWTH * max(0.0, residual**2 - _TOLERATED * (variance + base))
-            run = run + 1 if noise > _OUTDATED_NOISE * base else 0
-            if run >= _RUN and not least:
-                least = float(min(noise, *noises[index - _RUN + 1 : index]))
-            noise = max(noise, least)
+            noise = max(noise, least[index])
             pivot = math.sqrt(variance + noise)
             factor[index:, index] = column / pivot
             factor[index, index], whitened[index] = pivot, residual / pivot
             noises[index], variances[index] = noise, variance
         self._factor, self._whitened, self.noises_mps2 = factor, whitened, noises
-        self._strikes = np.where(noises > _OUTDATED_NOISE * base, self._strikes + 1, 0)
         # Dropping the oldest would let a long hover push out all that is known of climbing.
         self._redundant = int(np.argmin(variances / noises))

@@ -40,6 +40,16 @@ def test_outdated_samples_are_retired_where_a_plain_gp_stays_wrong():
     assert change(plain) > -0.04
 
 
+def test_a_change_also_retires_samples_that_nothing_newer_contradicts():
+    model = Dynamics(KERNEL)
+    for command in (-0.3, 0.5) * 40:
+        model.add(0.0, command, 0.2 * command)
+    for _ in range(12):
+        model.add(0.0, 0.5, 0.02)
+    assert len(model) <= 13
+    assert model.predict(0.0, -0.3)[1] > 0.05**2
+
+
 def test_an_unchanged_vehicle_keeps_its_samples_up_to_the_capacity():
     assert len(feed(Dynamics(KERNEL, 60), 200)) in (59, 60)
 

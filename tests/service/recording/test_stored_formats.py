@@ -8,11 +8,12 @@ from service.recording.replay import replay
 from tools.report.story import Story
 
 THINNED_BENCH_FLIGHT = Path(__file__).with_name("format-1.mcap")
+LATER_TOPICS = {"/gimbal/attitude", "/vision/gimbal", "/height/lesson"}
 
 
 def test_a_log_of_format_1_is_read_reported_and_replayed():
     log = Log(THINNED_BENCH_FLIGHT)
-    assert {topic for topic, _ in log.messages()} == {topic for topic in TOPICS if "gimbal" not in topic}
+    assert {topic for topic, _ in log.messages()} == TOPICS.keys() - LATER_TOPICS
     assert len(log.setup.scenario.obstacles) == 4
     data = Story(log).data()
     assert data["summary"]["log"] == "whole"
