@@ -289,7 +289,8 @@ class Flight:
     def _steer(self, wanted: Motion, estimate: Estimate, dt_s: float) -> Control:
         loops = self._loops or Loops(self.setup.config.control, estimate, self._link.status.hover_thrust)
         self._loops, allowed = loops, self.mission.briefing.guard.restrict(wanted, estimate)
-        setpoint = loops.update(allowed, estimate, dt_s, self.height_lesson)
+        testing = self.mission.phase is Phase.RESPONSE  # the step tests measure PID
+        setpoint = loops.update(allowed, estimate, dt_s, None if testing else self.height_lesson)
         pids = loops.forward, loops.lateral, loops.yaw, loops.altitude
         forward, lateral, yaw, altitude = ((pid.p, pid.i, pid.d) for pid in pids)
         return Control(wanted, allowed, forward, lateral, yaw, altitude, setpoint, loops.learned.flying)
