@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from service.errors import BadInputError
+from service.whole_file import write_whole
 
 
 def check_writable(option: str, path: Path) -> None:
@@ -20,25 +20,6 @@ def check_writable(option: str, path: Path) -> None:
     folder = path.resolve().parent
     if (path.exists() and not path.is_file()) or not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise BadInputError(f"{option} is '{path}'; it must be a file in a folder that can be written to")
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A power cut leaves the old file or the new one."""
-    real = path.resolve()  # a link stays a link
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if real.exists():
-            shutil.copymode(real, draft)
-            with contextlib.suppress(PermissionError):  # under sudo, the daemon must still be able to read it
-                os.chown(draft, real.stat().st_uid, real.stat().st_gid)
-        draft.replace(real)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise BadInputError(f"{path}: cannot be written, and is unchanged: {error.strerror}") from None
 
 
 def backup_of(path: Path) -> Path:

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibration.files import write_whole
 from service.geometry import Array, Vec2
 from service.perception.camera import Image
+from service.whole_file import write_whole
 
 Colour = tuple[int, int, int]  # blue, green, red
 INK: Colour = (40, 40, 40)

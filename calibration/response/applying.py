@@ -7,11 +7,12 @@ from typing import Any
 import tomlkit
 from msgspec.structs import asdict
 
-from calibration.files import update_toml, write_whole
+from calibration.files import update_toml
 from calibration.response.fit import LOOPS, ResponseFit
 from service.config import Config
 from service.errors import BadInputError
 from service.toml_file import read_toml
+from service.whole_file import write_whole
 
 _CARRIES = ("travel_carry", "velocity_carry")
 _KEYS = (*(f"control.{name}" for name in LOOPS), *(f"planner.response.{name}" for name in _CARRIES))

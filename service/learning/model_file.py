@@ -1,7 +1,5 @@
 """The file of a motion model: one line with the format version, then JSON compressed with a checksum."""
 
-import contextlib
-import os
 import re
 import zlib
 from pathlib import Path
@@ -13,6 +11,7 @@ from service.errors import BadInputError
 from service.learning.settings import Settings
 from service.learning.tracks import MOST_SAMPLES
 from service.limited_read import read_at_most
+from service.whole_file import write_whole
 
 FORMAT_VERSION = 1
 TITLE = b"tiercel motion model, format "
@@ -38,25 +37,7 @@ class ModelRecord(msgspec.Struct, frozen=True):
 
 
 def write_record(record: ModelRecord, path: Path) -> None:
-    """A power cut leaves the old file or the new one."""
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(b"%s%d\n%s" % (TITLE, FORMAT_VERSION, zlib.compress(msgspec.json.encode(record))))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(real)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise BadInputError(f"{path}: the model cannot be saved: {error.strerror}") from None
-    with contextlib.suppress(OSError):  # not every file system can sync a folder
-        folder = os.open(real.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    write_whole(path, b"%s%d\n%s" % (TITLE, FORMAT_VERSION, zlib.compress(msgspec.json.encode(record))))
 
 
 def read_record(path: Path) -> ModelRecord:

@@ -3,8 +3,9 @@ from unittest import mock
 
 import pytest
 
-from calibration.files import update_toml, write_whole
+from calibration.files import update_toml
 from service.errors import BadInputError
+from service.whole_file import write_whole
 
 TAGS = [{"id": 1, "position": (0.5, 1.0)}, {"id": 2, "position": (1.5, 1.0)}]
 

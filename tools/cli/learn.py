@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from calibration.files import check_writable, write_whole
+from calibration.files import check_writable
 from service.errors import BadInputError
 from service.learning.motion_model import MOST_TRACKS, MotionModel, load_model, save_model
+from service.whole_file import write_whole
 from tools.cli.output import check_output, json_option, print_result
 from tools.learn.drawing import draw
 from tools.learn.evaluation import score, split

@@ -31,7 +31,7 @@ def fits(value, schema):
         return True
     if schema["type"] == "object":
         fields = schema["properties"]
-        return not fields or (value.keys() == fields.keys() and all(fits(value[k], fields[k]) for k in value))
+        return not fields or (value.keys() <= fields.keys() and all(fits(value[k], fields[k]) for k in value))
     if schema["type"] == "array":
         return all(fits(item, schema["items"]) for item in value)
     return isinstance(value, JSON_TYPES[schema["type"]])

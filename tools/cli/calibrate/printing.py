@@ -10,13 +10,14 @@ from pathlib import Path
 import click
 
 from calibration.camera_file import read_lens
-from calibration.files import check_writable, write_whole
+from calibration.files import check_writable
 from calibration.lens.album import Size
 from calibration.lens.board import MARKER_SHARE, Board
 from calibration.paper import PAPERS_MM
 from calibration.sketch import save_picture
 from calibration.tape import check_by_tape
 from service.errors import BadInputError
+from service.whole_file import write_whole
 from tools.cli.calibrate import common
 from tools.cli.calibrate.common import FILE, Number, conclude, pair, picture_path, say
 from tools.cli.calibrate.pictures import pictures
