@@ -159,9 +159,9 @@ class Ledger:
         elif now_s - series.author_heard_s < _PATIENCE_S and series.unanswered < _PATIENCE_ASKS:
             return
         series.grow(offer.count)
-        if series.lacking and (series.count, series.lacking % _HASH_PRIME) != (offer.count, offer.gaps):
-            if sender != offer.author or key not in self._helpers:
-                self._helpers[key] = sender
+        differs = (series.count, series.lacking % _HASH_PRIME) != (offer.count, offer.gaps)
+        if series.lacking and differs and (sender != offer.author or key not in self._helpers):
+            self._helpers[key] = sender
 
     def _entries(self, now_s: float) -> tuple[Entry, ...]:
         """An item may overdraw the allowance, so that a picture gets through."""
