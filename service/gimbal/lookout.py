@@ -67,7 +67,8 @@ def with_distant(seen: Observation, sightings: Sequence[Sighting], now_s: float)
     if seen.target_offset is not None or not sightings:
         return seen
     (x, y), age_s = sightings[-1].position_m, min(max(now_s - sightings[-1].time_s, 0.0), 1.0)
-    return replace(seen, target_offset=(x - seen.position[0], y - seen.position[1]), target_age_s=age_s)
+    offset_m = x - seen.position[0], y - seen.position[1]
+    return replace(seen, target_offset=offset_m, target_age_s=age_s, distant_sigma_m=sightings[-1].sigma_m)
 
 
 class _GoalRota(Rota):

@@ -34,6 +34,7 @@ class ModelRecord(msgspec.Struct, frozen=True):
     settings: Settings
     tracks: list[TrackRecord]  # oldest first
     forgotten: list[str]
+    of_region: bool = True  # or else the corners only bound a table's tracks
 
 
 def write_record(record: ModelRecord, path: Path) -> None:

@@ -63,6 +63,7 @@ class MotionModel:
     def __init__(self, low_m: ArrayLike, high_m: ArrayLike, settings: Settings) -> None:
         self.low_m, self.high_m = np.array(low_m, float)[:2], np.array(high_m, float)[:2]
         self.settings = settings
+        self.of_region = True  # False if the corners only bound a table's tracks
         self.prior = VelocityField(settings)
         self.patterns: tuple[Pattern, ...] = ()
         self._samples: dict[str, Samples] = {}  # oldest first
@@ -211,11 +212,12 @@ class MotionModel:
             for track_id, samples in self._samples.items()
         ]
         low_m, high_m = self.low_m.tolist(), self.high_m.tolist()
-        return ModelRecord(low_m, high_m, self.settings, tracks, list(self._forgotten))
+        return ModelRecord(low_m, high_m, self.settings, tracks, list(self._forgotten), self.of_region)
 
     @classmethod
     def from_record(cls, record: ModelRecord) -> "MotionModel":
         model = cls(record.low_m, record.high_m, record.settings)
+        model.of_region = record.of_region
         for track in record.tracks:
             rows = np.array(track.samples)
             model._samples[track.id] = Samples(rows[:, 0], rows[:, 1:3], rows[:, 3:5], rows[:, 5])

@@ -65,7 +65,7 @@ class Belief:
     ) -> float:
         """Takes in one step, after `vehicle` has; the errors are what its update returned.
 
-        Returns the chance that the target was really seen.
+        Returns the chance that the target was really seen, in a way that counts towards the goal.
         """
         states = self._states
         before_m = _targets(states)
@@ -78,7 +78,9 @@ class Belief:
             self._weigh_absence(1.0 if turned else self._miss_chance)  # the footprint has turned too
             return 0.0
         since_m = observation.target_age_s * (_targets(states) - before_m)
-        return self._weigh_sighting(np.array(observation.target_offset, float), since_m)
+        blur_m = observation.distant_sigma_m or 0.0
+        seen = self._weigh_sighting(np.array(observation.target_offset, float), since_m, blur_m)
+        return seen if observation.distant_sigma_m is None else 0.0
 
     def adopt(self, flow: FlowField | None) -> None:
         self.prior.adopt(flow, self._states)
@@ -132,14 +134,14 @@ class Belief:
         self._last_sighting_m = None
         self._resample(states, weights)
 
-    def _weigh_sighting(self, offset_m: Array, since_m: Array) -> float:
+    def _weigh_sighting(self, offset_m: Array, since_m: Array, blur_m: float) -> float:
         """`since_m` is how far each particle's target has moved since the sighting was made."""
         old = self._states
         implied_m = np.array((old["x"], old["y"])) + offset_m[:, None] + since_m
         misfits_m2 = ((_targets(old) - implied_m) ** 2).sum(axis=0)
         seen_m, last_m = self.vehicle.mean_m + offset_m, self._last_sighting_m
         on_track = last_m is not None and math.dist(seen_m, last_m) < self.prior.top_pace_mps
-        for widenings, sigma_m in enumerate(KERNEL_SIGMAS_M):
+        for widenings, sigma_m in enumerate(np.hypot(KERNEL_SIGMAS_M, blur_m)):
             fits = np.exp(-np.minimum(misfits_m2 / (2 * sigma_m**2), 60))
             densities = fits * WIDENING_ODDS ** (widenings * on_track) / (math.tau * sigma_m**2 * COUNT)
             if fits.sum() >= ENOUGH_PARTICLES / 2:
@@ -159,7 +161,9 @@ class Belief:
         states = self._states
         free = (states["arc"] < 0) & (self._random.random(COUNT) * weights[chosen] <= if_true[chosen])
         since_m = np.pad(since_m, ((0, 0), (0, FRESH_COUNT)))[:, chosen]
-        offsets_m = offset_m[:, None] + since_m + self._noise(np.full(2, SIGHTING_SIGMA_M), COUNT)
+        offsets_m = (
+            offset_m[:, None] + since_m + self._noise(np.full(2, max(SIGHTING_SIGMA_M, blur_m)), COUNT)
+        )
         np.copyto(states["target_x"], states["x"] + offsets_m[0], where=free)
         np.copyto(states["target_y"], states["y"] + offsets_m[1], where=free)
         return float(if_true.sum() / weights.sum())

@@ -58,6 +58,7 @@ class Observation:
     position_sigma_m: Vec2 | None = None
     velocity_mps: Vec2 | None = None
     target_age_s: float = 0.0
+    distant_sigma_m: float | None = None  # of a sighting by another camera, which does not count to the goal
 
     def __post_init__(self) -> None:
         checks.vector("position", self.position, 3, -MAX_DISTANCE_M, MAX_DISTANCE_M)
@@ -66,6 +67,8 @@ class Observation:
             checks.vector("target_offset", self.target_offset, 2, -MAX_DISTANCE_M, MAX_DISTANCE_M)
         if self.position_sigma_m is not None:
             checks.vector("position_sigma_m", self.position_sigma_m, 2, 0, MAX_SIGMA_M)
+        if self.distant_sigma_m is not None:
+            checks.number("distant_sigma_m", self.distant_sigma_m, 0, MAX_SIGMA_M)
         if self.velocity_mps is not None:
             checks.vector("velocity_mps", self.velocity_mps, 2, -MAX_SPEED_MPS, MAX_SPEED_MPS)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from service.errors import BadInputError
-from service.geometry import Vec2
 from service.learning.motion_model import MOST_TRACKS, MotionModel, Track, load_model, save_model, tracks_of
 from service.learning.tracks import GAP_S, joined
 from service.planning.flow_tables import flow_of
@@ -20,7 +19,6 @@ from service.study.notes import Notes
 _PIECE_S = 15.0  # a target that is followed for longer is learned from as it goes
 _REST_S = 5.0  # between updates in flight
 _SAME_REGION_M = 0.01
-_TIGHT_M = 0.75  # samples lie between a track's points, so a little inside its rectangle
 _CELLS = 48  # along each side of the grid of variances
 
 
@@ -31,26 +29,20 @@ def open_model(path: Path, scenario: Scenario) -> MotionModel:
         return MotionModel.empty(low_m, high_m)
     model = load_model(path)
     same = np.allclose((model.low_m, model.high_m), (low_m, high_m), rtol=0, atol=_SAME_REGION_M)
-    if not (same or _is_of_tracks_within(model, low_m, high_m)):
+    if model.of_region and not same:
         raise BadInputError(
             f"{path}: was learned in the region from {model.low_m.tolist()} to {model.high_m.tolist()}, "
             f"and the scenario's is from {list(low_m)} to {list(high_m)}; give each region its own model file"
         )
-    model.low_m, model.high_m = np.array(low_m), np.array(high_m)
+    if not model.of_region:
+        for place_m in joined(model.samples_by_track.values()).positions_m.tolist():
+            if not scenario.region.holds(place_m, ROUTE_OVERHANG_M):
+                raise BadInputError(
+                    f"{path}: has a track at ({place_m[0]:.1f}, {place_m[1]:.1f}), outside the scenario's "
+                    f"region from {list(low_m)} to {list(high_m)}; tracks must be in the arena's frame"
+                )
+    model.low_m, model.high_m, model.of_region = np.array(low_m), np.array(high_m), True
     return model
-
-
-def _is_of_tracks_within(model: MotionModel, low_m: Vec2, high_m: Vec2) -> bool:
-    """A table of tracks names no region, so its model has the rectangle that just holds them."""
-    places_m = joined(model.samples_by_track.values()).positions_m
-    gaps_m = (
-        places_m.min(axis=0, initial=np.inf) - model.low_m,
-        model.high_m - places_m.max(axis=0, initial=-np.inf),
-    )
-    return bool(
-        np.max(gaps_m) <= _TIGHT_M
-        and np.max((low_m - model.low_m, model.high_m - high_m)) <= ROUTE_OVERHANG_M
-    )
 
 
 def lesson_of(model: MotionModel, scenario: Scenario) -> Lesson:

@@ -126,3 +126,18 @@ def test_a_bad_table_names_its_cause(tmp_path, saved, complaint):
 def test_the_camera_learns_the_three_fields_far_better_than_chance():
     ours, chance = (dpgp.play(dpgp.Game(policy, seed=3)) for policy in ("kl", "random"))
     assert ours.patterns == 3 and ours.errors[-1] < 0.3 and chance.errors[-1] > 3 * ours.errors[-1]
+
+
+def test_scoring_alone_needs_no_file_and_spans_no_gap(tmp_path):
+    apart = learn(laps_csv(tmp_path / "a.csv", 10), "--evaluate")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+    header, *rows = (tmp_path / "a.csv").read_text().splitlines()
+    (tmp_path / "a.csv").write_text("\n".join([header, *(f"{int(row[0]) // 2}{row[1:]}" for row in rows)]))
+    assert learn(tmp_path / "a.csv", "--evaluate")["mean_error_m"] < 3 * apart["constant_velocity_error_m"]
+    assert "--out is missing" in learn(tmp_path / "a.csv", code=2)
+
+
+def test_an_open_quote_does_not_swallow_the_rows_after_it(tmp_path):
+    (tmp_path / "a.csv").write_text('track_id,t_s,x_m,y_m,note\n1,0,0,0,\n1,1,1,0,"6 inch\n2,0,3,4,\n')
+    with pytest.raises(BadInputError, match=r"line 3.*quote"):
+        read_table(tmp_path / "a.csv")

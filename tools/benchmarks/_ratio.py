@@ -13,3 +13,12 @@ def ratio_of_totals(pairs: ArrayLike) -> tuple[float, float | None]:
     if len(ours) < 2:
         return value, None
     return value, float((ours - value * theirs).std(ddof=1) / math.sqrt(len(ours)) / theirs.mean())
+
+
+def paired_ratio(name: str, ours: ArrayLike, theirs: ArrayLike) -> dict[str, object]:
+    ratio, error = ratio_of_totals(np.column_stack((ours, theirs)))
+    return {name: ratio, f"{name}_standard_error": error}
+
+
+def standard_error(values: ArrayLike) -> float:
+    return float(np.std(np.asarray(values), ddof=1) / math.sqrt(np.size(values)))

@@ -12,8 +12,8 @@ from service.learning.tracks import Array, Samples
 from service.learning.view_choice import Particles, choose_view
 from tools.batch import run_batch
 from tools.benchmarks._field_particles import Belief
+from tools.benchmarks._ratio import paired_ratio, standard_error
 from tools.benchmarks._three_fields import GRID, HIGH, LOW, STEP_S, ZOOMS, World, scoring_tracks
-from tools.benchmarks.multi_target import _ratio, _standard_error
 
 STEPS = 300
 SCORED_STEPS = (50, 100, STEPS)
@@ -109,11 +109,11 @@ def run(full: bool) -> dict[str, object]:
     result: dict[str, object] = {"runs": count, "steps": STEPS}
     for policy, prefix in _PREFIXES.items():
         result[f"{prefix}error"] = statistics.fmean(finals[policy])
-        result[f"{prefix}error_standard_error"] = _standard_error(finals[policy])
+        result[f"{prefix}error_standard_error"] = standard_error(finals[policy])
         for index, step in enumerate(SCORED_STEPS[:-1]):
             result[f"{prefix}error_step_{step}"] = statistics.fmean(s.errors[index] for s in scores[policy])
         if prefix:
-            result |= _ratio(f"{prefix}ratio", finals[policy], finals["kl"])
+            result |= paired_ratio(f"{prefix}ratio", finals[policy], finals["kl"])
     found = [score.patterns for score in scores["kl"]]
     return result | {
         "error_before_data": field_error(MotionModel(LOW, HIGH, SETTINGS)),

@@ -11,6 +11,7 @@ from service.watch.roads import Roads
 from service.watch.watcher import Craft, Foresight, Glimpse, Habits, Watcher
 from tools.batch import run_batch
 from tools.benchmarks import _streets as streets
+from tools.benchmarks._ratio import paired_ratio, standard_error
 
 STEPS = 200
 DISTANCE_COST_PER_M = 0.1
@@ -112,17 +113,6 @@ def play(game: Game) -> Score:
     )
 
 
-def _standard_error(values: Sequence[float]) -> float:
-    return statistics.stdev(values) / math.sqrt(len(values))
-
-
-def _ratio(name: str, ours: Sequence[float], theirs: Sequence[float]) -> dict[str, object]:
-    """Of the means, with the standard error that paired runs give it."""
-    ratio = sum(ours) / sum(theirs)
-    residuals = [one - ratio * other for one, other in zip(ours, theirs, strict=True)]
-    return {name: ratio, f"{name}_standard_error": _standard_error(residuals) / statistics.fmean(theirs)}
-
-
 def run(full: bool) -> dict[str, object]:
     count = 100 if full else 30
     games = [Game(policy, _FIRST_SEED + index) for policy in _POLICIES for index in range(count)]
@@ -134,11 +124,11 @@ def run(full: bool) -> dict[str, object]:
 
     greedy = min(_GREEDY, key=lambda policy: sum(column(policy)))
     result: dict[str, object] = {"runs": count, "steps": STEPS, "better_greedy": greedy}
-    result |= _ratio("cost_ratio", column("mmpbd"), column(greedy))
-    result |= _ratio("true_cost_ratio", column("mmpbd", "true_cost"), column(greedy, "true_cost"))
-    result |= _ratio("naive_cost_ratio", column("naive"), column(greedy))
+    result |= paired_ratio("cost_ratio", column("mmpbd"), column(greedy))
+    result |= paired_ratio("true_cost_ratio", column("mmpbd", "true_cost"), column(greedy, "true_cost"))
+    result |= paired_ratio("naive_cost_ratio", column("naive"), column(greedy))
     for policy in _POLICIES:
         result |= {f"{policy}_{f.name}": statistics.fmean(column(policy, f.name)) for f in fields(Score)}
         for key in ("cost", "distance_m", "error_m"):
-            result[f"{policy}_{key}_standard_error"] = _standard_error(column(policy, key))
+            result[f"{policy}_{key}_standard_error"] = standard_error(column(policy, key))
     return result

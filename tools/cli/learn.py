@@ -22,22 +22,24 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("paths", metavar="INPUT...", nargs=-1, required=True, type=_PATH)
-@click.option("--out", required=True, type=_PATH, help="The model. A former one is kept beside it.")
+@click.option("--out", type=_PATH, help="The model; a former one is kept beside it. --evaluate needs none.")
 @click.option("--continue", "continuing", is_flag=True, help="Add to the model in --out.")
 @click.option("--picture", type=_PATH, help="Where to draw the fields.  [default: the model's name + .png]")
 @click.option("--evaluate", is_flag=True, help="Also score forecasts of the latest 30% of the tracks.")
 @json_option
 def learn(
-    paths: tuple[Path, ...], out: Path, continuing: bool, picture: Path | None, evaluate: bool, as_json: bool
+    paths: tuple[Path, ...],
+    out: Path | None,
+    continuing: bool,
+    picture: Path | None,
+    evaluate: bool,
+    as_json: bool,
 ) -> None:
     """Learn how targets move, from flight logs (.mcap) or CSV files with track_id, t_s, x_m and y_m."""
-    check_writable("--out", out)
-    picture = picture or out.with_name(f"{out.name}.png")
-    check_output("--picture", picture, ".png")
-    check_writable("--picture", picture)
-    if picture.resolve() == out.resolve():
-        raise BadInputError(f"--picture is '{picture}'; it must be another file than --out")
-    former = _former(out, continuing)
+    if out is None and (continuing or picture or not evaluate):
+        raise BadInputError("--out is missing; it names the model, and only --evaluate alone needs none")
+    picture = out and _picture(out, picture)
+    former = _former(out, continuing) if out else None
     former_record = former.to_record() if former else None
     inputs, names = read_inputs(paths), ", ".join(map(str, paths))
     pieces = latest_pieces(inputs.tracks, MOST_TRACKS + 1)
@@ -65,6 +67,10 @@ def learn(
         settings = tuned(seen.tracks, MotionModel.empty(*seen.bounds_m()).settings)
         scores = score(MotionModel(*bounds_m, settings), training, test) if evaluate else {}
         model = model or MotionModel(*bounds_m, settings)
+    if not (out and picture):
+        print_result(scores, as_json)
+        return
+    model.of_region = model.of_region if continuing else bool(inputs.regions_m)
     added = train(model, unlearned(model, pieces[-MOST_TRACKS:]))
     if not model.patterns:
         raise BadInputError(f"{names}: no track lasts the {model.settings.step_s:g} s that a velocity needs")
@@ -81,6 +87,16 @@ def learn(
         "pattern_tracks": [pattern.track_count for pattern in model.patterns],
     }
     print_result(result | scores, as_json)
+
+
+def _picture(out: Path, picture: Path | None) -> Path:
+    check_writable("--out", out)
+    picture = picture or out.with_name(f"{out.name}.png")
+    check_output("--picture", picture, ".png")
+    check_writable("--picture", picture)
+    if picture.resolve() == out.resolve():
+        raise BadInputError(f"--picture is '{picture}'; it must be another file than --out")
+    return picture
 
 
 def _former(out: Path, continuing: bool) -> MotionModel | None:

@@ -49,7 +49,8 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise BadInputError(f"{path}: has {len(lines):,} lines; the limit is {MOST_LINES:,}")
     skipped, delimiter, header = _header(path, lines)
     places = [header.index(column) for column in COLUMNS]
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = skipped
     try:
         for row in reader:
             line, cells = skipped + reader.line_num, [cell.strip() for cell in row]
@@ -62,7 +63,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             if any(ours) and tuple(map(_key, ours)) != COLUMNS:  # files joined end to end repeat the header
                 yield line, ours
     except csv.Error as error:
-        raise BadInputError(f"{path}: line {skipped + reader.line_num}: is not CSV: {error}") from None
+        raise BadInputError(f"{path}: line {line + 1}: is not CSV: {error}; is a quote left open?") from None
 
 
 def _text(path: Path) -> str:

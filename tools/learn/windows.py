@@ -6,7 +6,7 @@ import numpy as np
 
 from service.learning.forecast import expected_paths
 from service.learning.motion_model import MotionModel, Settings, Track
-from service.learning.tracks import Array
+from service.learning.tracks import GAP_S, Array
 
 SEEN, PREDICTED, STRIDE = 8, 12, 8
 POINT_S = 0.4
@@ -20,18 +20,22 @@ def spaced(track: Track) -> Track:
 
 
 def is_long(track: Track) -> bool:
-    return len(spaced(track).times_s) >= SEEN + PREDICTED
+    return bool(_starts(spaced(track)))
+
+
+def _starts(track: Track) -> list[int]:
+    """Of the windows that span no gap: an id may be used again for a later target."""
+    intervals_s, span = np.diff(track.times_s), SEEN + PREDICTED - 1
+    starts = range(0, len(intervals_s) - span + 1, STRIDE)
+    longest_s = max(GAP_S, 3 * float(np.median(intervals_s))) if starts else 0
+    return [start for start in starts if intervals_s[start : start + span].max() <= longest_s]
 
 
 class Windows:
     """Every window of some tracks, or `most` of them spread evenly. There must be at least one."""
 
     def __init__(self, tracks: Sequence[Track], most: int | None = None) -> None:
-        places = [
-            (track, start + SEEN)
-            for track in map(spaced, tracks)
-            for start in range(0, len(track.times_s) - SEEN - PREDICTED + 1, STRIDE)
-        ]
+        places = [(track, start + SEEN) for track in map(spaced, tracks) for start in _starts(track)]
         if most is not None and len(places) > most:
             places = [places[index * len(places) // most] for index in range(most)]
         self.seen = [Track(t.id, t.times_s[n - SEEN : n], t.positions_m[n - SEEN : n]) for t, n in places]

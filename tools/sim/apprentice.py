@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from service.learning.motion_model import MotionModel, load_model, tracks_of
+from service.errors import BadInputError
+from service.learning.motion_model import MotionModel, tracks_of
 from service.planning import Action, Observation
 from service.planning.flow_tables import flow_of
+from service.study.student import open_model
 from tools.sim.runs import Run, Trial, fly, planner_for
 
 
@@ -49,5 +51,7 @@ def fly_and_learn(trial: Trial, model: MotionModel) -> Run:
 
 
 def fly_learning(trials: Sequence[Trial], start: Path | None) -> Iterator[Run]:
-    model = load_model(start) if start else empty_model(trials[0])
+    if start and not start.exists():
+        raise BadInputError(f"--model is '{start}'; it must be a file from `tiercel learn` or a flight")
+    model = open_model(start, trials[0].scenario) if start else empty_model(trials[0])
     return (fly_and_learn(trial, model) for trial in trials)

@@ -131,3 +131,13 @@ def test_a_preferred_height_tips_a_close_choice_but_not_into_danger():
         return z
 
     assert 0.5 <= height_after(0.0) < 1.4 < 2.0 < height_after(9.0) <= 2.6
+
+
+def test_a_distant_sighting_is_vaguer_and_is_not_counted():
+    def after(**distant):
+        planner = Planner(hall(), assume="unknown")
+        planner.update(Action.HOVER, Observation((-2, -2, 1), False, (3, 3), (0.01, 0.01), **distant))
+        return planner.belief().target_sigma_m[0], planner._sightings_left
+
+    assert after() == (pytest.approx(0.05, abs=0.02), 9)
+    assert after(distant_sigma_m=0.3) == (pytest.approx(0.3, abs=0.05), 10)

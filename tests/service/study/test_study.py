@@ -75,16 +75,20 @@ def test_a_file_that_is_replaced_in_flight_is_left_alone_and_nothing_is_lost(tmp
     assert load_model(path).track_count == 3
 
 
-def written(path, low_m, high_m):
+def written(path, low_m, high_m, of_region=True, end_m=(2, 2)):
     model = MotionModel.empty(low_m, high_m)
-    model.add_track(Track("a", np.arange(9), np.linspace((0, 0), (2, 2), 9)))
+    model.of_region = of_region
+    model.add_track(Track("a", np.arange(9), np.linspace((0, 0), end_m, 9)))
     save_model(model, path)
     return path.read_bytes()
 
 
 def test_a_model_from_a_table_of_tracks_inside_the_region_is_taken(tmp_path):
-    written(tmp_path / "model", (0, 0), (2, 2))
+    written(tmp_path / "model", (-3, -3), (2, 2), of_region=False)
     assert open_model(tmp_path / "model", HALL).high_m.tolist() == [3.5, 3.0]
+    written(tmp_path / "model", (0, 0), (2, 2), of_region=False, end_m=(6, 0))
+    with pytest.raises(BadInputError, match="outside the scenario's region"):
+        open_model(tmp_path / "model", HALL)
 
 
 @pytest.mark.parametrize(
