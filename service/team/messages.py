@@ -12,10 +12,10 @@ from msgspec import Meta, Struct, msgpack
 
 from service.scenario import MAX_TARGETS, TagId
 from service.team.leases import Beat, Count, Member
+from service.team.radio_config import MAX_PACKET_BYTES
 from service.team.roster import DIGEST_BYTES
 
 VERSION = 1
-MAX_PACKET_BYTES = 128_000
 MAX_PICTURE_BYTES = 16_384
 MAX_TRACK_ROWS = 256
 MAX_BIDS = 1024
@@ -82,7 +82,7 @@ class Entry(Struct, frozen=True, array_like=True):
 
     author: Member
     life: Count
-    number: Count
+    number: Annotated[int, Meta(ge=0, lt=2**32 - 1)]  # so that an offer can count it
     age_ms: Annotated[int, Meta(ge=0, le=MAX_AGE_MS)]
     item: Annotated[bytes, Meta(max_length=MAX_ITEM_BYTES)]
 
@@ -144,3 +144,11 @@ def unseal(packet: bytes) -> tuple[Header, bytes] | None:
     if zlib.crc32(content) != int.from_bytes(packet[-_CHECKSUM_BYTES:]):
         return None
     return Header(*_HEADER.unpack_from(content)), content[_HEADER.size :]
+
+
+def attributed(packet: bytes, sender: int) -> bytes | None:
+    """With the sender that its certificate shows in the header, whoever it claimed to be."""
+    if (opened := unseal(packet)) is None:
+        return None
+    header, body = opened
+    return packet if header.sender == sender else seal(header._replace(sender=sender), body)

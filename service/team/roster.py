@@ -1,6 +1,7 @@
 """The team file, which every member has a copy of."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,13 @@ from msgspec import Meta
 
 from service.geometry import Vec2
 from service.scenario import CLEARANCE_M, Point3, Scenario, box_set
+from service.team.address import split_address
 from service.team.cells import Cells
 from service.team.leases import MAX_MEMBERS
 from service.toml_file import Table, read_toml, refuse
 
 DIGEST_BYTES = 4  # against mistakes; strangers are kept out by the certificates
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")  # it names a folder, a certificate and a topic
 _HOME_SLACK_M = 0.3  # for a take-off that is not quite at the start
 
 
@@ -48,6 +51,24 @@ def load_roster(path: Path) -> Roster:
     roster = read_toml(path, Roster)
     if len(roster.members) < 2:
         raise refuse(path, "members", roster.names, f"2 to {MAX_MEMBERS} [[members]] tables")
+    users: dict[object, int] = {}
+    for index, member in enumerate(roster.members):
+        if not _NAME.fullmatch(member.name):
+            allowed = (
+                "1 to 32 of the letters A to Z or a to z, digits, - and _, beginning with a letter or digit"
+            )
+            raise refuse(path, f"members[{index}].name", member.name, allowed)
+        try:
+            place = split_address(member.address)
+        except ValueError:
+            allowed = (
+                'where the others reach this drone, with a port: "192.168.4.11:7447" or "alpha.local:7447"'
+            )
+            raise refuse(path, f"members[{index}].address", member.address, allowed) from None
+        for key, meaning in (("name", member.name.lower()), ("address", place)):
+            if (first := users.setdefault(meaning, index)) != index:
+                allowed = f"different from members[{first}].{key}"
+                raise refuse(path, f"members[{index}].{key}", getattr(member, key), allowed)
     return roster
 
 
@@ -70,7 +91,7 @@ def check_roster(roster: Roster, scenario: Scenario, source: Path | str = "the t
 
 
 def roster_digest(roster: Roster) -> bytes:
-    """Without the addresses: members may reach each other by different routes."""
+    """Without the addresses: a wrong one shows as silence, and has no bearing on who flies where."""
     starts_m = [member.start for member in roster.members]
     return _digest(roster.names, _thousandths(starts_m), _thousandths([roster.lease_s, roster.separation_m]))
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "replay": ("replay", "Send a log back through the flight logic and compare the commands."),
     "report": ("report", "Explain a flight in one HTML page."),
     "learn": ("learn", "Learn how targets move, from flight logs or a CSV of tracks."),
+    "team": ("team", "Make the certificates of a team of drones."),
     "install": ("install", "Install the systemd unit, its user and a starter configuration."),
     "uninstall": ("install", "Undo that, keeping logs and calibration."),
     "detect": ("detect", "List the tags that the daemon's detector finds in an image."),
