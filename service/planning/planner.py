@@ -38,6 +38,7 @@ Assumption = Literal["known", "unknown", "learned"]
 MAX_THREADS = 16
 MAX_BUDGET_S = 600.0
 MAX_EPISODES = 10**9
+MAX_FENCES = 4096
 SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
 
 TARGET_STATES = 256
@@ -89,6 +90,7 @@ class Planner:
             for each in random.integers(2**32, size=threads)
         ]
         self._pool = ThreadPoolExecutor(MAX_THREADS, "planner")  # starts a thread only when one is needed
+        self._fences, self._fence_top_m = list[tuple[float, ...]](), scenario.region.max[2] + 1
         self._set_map(scenario)
         self._learns, self._preferred_height_m = assume == "learned", math.nan
         if flow is not None:
@@ -157,6 +159,17 @@ class Planner:
         self._belief.prior.survey(scenario)
         self._set_map(scenario)
 
+    def keep_out(self, rectangles_m: Array) -> None:
+        """Takes rows of x0, y0, x1, y1 as walls to the ceiling, in place of the last such."""
+        rows = np.asarray(rectangles_m, float)
+        fits = rows.shape[1:] == (4,) and len(rows) <= MAX_FENCES and (np.abs(rows) <= MAX_DISTANCE_M).all()
+        if not (fits and (rows[:, :2] < rows[:, 2:]).all()):
+            allowed = f"at most {MAX_FENCES} rows of x0, y0, x1, y1, with x0 < x1 and y0 < y1"
+            raise checks.refuse("rectangles_m", rows, allowed)
+        shapes_m = np.hstack((rows[:, 2:] + rows[:, :2], rows[:, 2:] - rows[:, :2])) / 2
+        self._fences = [(*shape_m, self._fence_top_m) for shape_m in shapes_m.tolist()]
+        self._share_map()
+
     def revise_flow(self, flow: FlowField) -> None:
         """Takes newly learned patterns. The episodes that they touch are replayed, and the rest are kept."""
         self._check_flow(flow)
@@ -200,6 +213,12 @@ class Planner:
         return np.column_stack((states["target_x"], states["target_y"])).astype(float), headings * states[
             "pace"
         ][:, None]
+
+    def whereabouts(self) -> tuple[Vec3, Vec2]:
+        """The vehicle's position, and its spread in x and y."""
+        vehicle = self._belief.vehicle
+        (x, y), (sigma_x, sigma_y) = vehicle.mean_m.tolist(), vehicle.sigma_m.tolist()
+        return (x, y, vehicle.height_m), (sigma_x, sigma_y)
 
     def belief(self) -> BeliefSummary:
         return self._belief.summary()
@@ -253,7 +272,11 @@ class Planner:
         return flow
 
     def _set_map(self, scenario: Scenario) -> None:
-        self._obstacles, (boxes, landmarks) = scenario.obstacles, map_of(scenario)
+        self._obstacles, self._map = scenario.obstacles, map_of(scenario)
+        self._share_map()
+
+    def _share_map(self) -> None:
+        boxes, landmarks = [*self._map[0], *self._fences], self._map[1]
         self._on_each(lambda search: search.set_map(boxes, landmarks))
 
     def _on_each(self, work: Callable[[MissionSearch], None]) -> None:

@@ -1,0 +1,78 @@
+"""What teammates cost a way: the cells that they hold or will not lend, and the room that they take up."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from service.geometry import Array
+from service.team.borders import Surroundings
+from service.team.cells import Mask
+from service.team.lanes import Lattice
+from service.team.mate import HeardIntent, Territory
+from service.team.messages import Intent
+from service.team.roster import Roster
+
+_SILENT_S = 6.0
+_REFUSED_S = 10.0
+_DOUBT_SIGMAS = 4.0
+_LEAST_DOUBT_M, _SLACK_M = 0.25, 0.1
+_CROWDED_STEPS, _REFUSED_STEPS, BARRED_STEPS = 2.0, 12.0, 150.0  # for each stride
+_CROWDED_WITHIN_M = 8.0  # a teammate further off will have moved on
+
+
+class Traffic:
+    """`flying` has the intents of airborne teammates that were heard lately."""
+
+    def __init__(self, roster: Roster, me: int, territory: Territory) -> None:
+        self._roster, self._me, self.territory = roster, me, territory
+        self._refused_until_s = np.full(territory.cells.count, -np.inf)
+        self._now_s, self.reach_m = 0.0, roster.home_reach_m
+        self.flying: dict[int, Intent] = {}
+        self._heard: dict[int, Intent] = {}
+
+    def update(
+        self, now_s: float, territory: Territory, intents: Mapping[int, HeardIntent], sigma_m: float
+    ) -> None:
+        self._now_s, self.territory = now_s, territory
+        self.reach_m = self._roster.separation_m / 2 + max(_DOUBT_SIGMAS * sigma_m, _LEAST_DOUBT_M) + _SLACK_M
+        self._heard = {who: each.intent for who, each in intents.items() if now_s - each.heard_s < _SILENT_S}
+        self.flying = {who: each for who, each in self._heard.items() if each.airborne}
+
+    @property
+    def apart_m(self) -> float:
+        """Two drones this far apart along x or y have no cell in common."""
+        return 2 * self.reach_m + float(self.territory.cells.size_m.max())
+
+    def around(self, places_m: Array, slack_m: float = 0.0) -> Surroundings:
+        return Surroundings(self.territory.cells, places_m, self.reach_m - slack_m)
+
+    def open_count(self, places_m: Array) -> int:
+        """How many of the places, from the first, can be flown to now."""
+        shut = self.around(places_m, _SLACK_M).touch(~self.territory.mine)
+        return int(shut.argmax()) if shut.any() else len(places_m)
+
+    def refuse(self, cells: Mask) -> None:
+        """Ways avoid them for a while."""
+        self._refused_until_s[cells] = self._now_s + _REFUSED_S
+
+    def barred(self) -> Mask:
+        """The cells of those who are silent, and the cells round those on the ground."""
+        territory = self.territory
+        barred = ~np.isin(territory.holders, [self._me, *self._heard])
+        for intent in self._heard.values():
+            if not intent.airborne:
+                barred |= territory.cells.around(intent.position_m, self._roster.home_reach_m)
+        return barred & ~territory.mine
+
+    def costs(self, lattice: Lattice, here_m: Array) -> Array:
+        """The steps to add for each node."""
+        costs, foreign = np.zeros(lattice.costs.size), ~self.territory.mine
+        if foreign.any():
+            around = self.around(lattice.places_m, _SLACK_M)
+            refused = foreign & (self._refused_until_s > self._now_s)
+            costs += BARRED_STEPS * around.touch(self.barred()) + _REFUSED_STEPS * around.touch(refused)
+            near_m = [each.position_m[:2] for each in self.flying.values()]
+            near_m = [each for each in near_m if np.abs(each - here_m).max() < _CROWDED_WITHIN_M]
+            if near_m:
+                costs += _CROWDED_STEPS * around.touch(foreign & self.around(np.array(near_m)).cells())
+        return costs.reshape(lattice.costs.shape)
