@@ -113,7 +113,9 @@ class Leases:
         if not self._fits(beat):
             return
         sender, (our_life, our_number) = beat.sender, beat.heard[self.me]
-        self._dropped |= self.me in beat.given_up and (self._joined or our_life == self._life)
+        # Of two that have given each other up, it is the one without a lease that must begin afresh.
+        if self.me in beat.given_up and not (sender in self.given_up and now_s < self.ends_s):
+            self._dropped |= self._joined or our_life == self._life
         if not self._admit(beat):
             return
         self._heard[sender], self._heard_s[sender] = (beat.life, beat.number), now_s
@@ -191,6 +193,7 @@ class Leases:
         cells = [*beat.wanted, *(cell for cell, _, _ in beat.holders)]
         members = [beat.sender, *beat.given_up, *(holder for _, _, holder in beat.holders)]
         known = max(cells, default=0) < len(self.holders) and max(members) < self._size
+        known &= all(version < 2**31 for _, version, _ in beat.holders)  # so that ours cannot overflow
         return known and len(beat.heard) == self._size and beat.sender != self.me and beat.life != 0
 
     def _is_later_life(self, beat: Beat) -> bool:

@@ -166,3 +166,14 @@ def test_no_cell_ever_has_two_flying_holders(size, seed):
             case _:
                 team.cut, team.dead = set(), set()
         team.run(dice.choice((2, 8, 35)))
+
+
+def test_a_member_that_returns_from_isolation_does_not_unsettle_the_rest():
+    team = joined(4)
+    team.split({3})
+    team.run(150)
+    team.cut = set()
+    team.run(15)
+    for n in range(3):
+        team.members[n].beat(team.clock(n), NONE, NONE, grounded=True)
+    assert all(map(team.flying, range(4)))
