@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from service.geometry import Array
 from service.obstacles import Obstacles
 from service.perception.boxes import Boxes
+from service.planning.model import TARGET_CLEARANCE_M
 from service.scenario import Scenario
 
 PATCHES_PER_STRIDE = 3
@@ -51,7 +52,7 @@ class Ground:
             return np.asarray((cells.take(under) - 0.5) * fine_m, float)
 
         self.gaps_m = np.minimum(room_m(tops_m + clearance_m >= height_m) - clearance_m, edge_m)
-        self.floor = (room_m(tops_m > 0) > self.patch_m / 2) & (edge_m > 0)
+        self.floor = (room_m(tops_m > 0) > max(self.patch_m / 2, TARGET_CLEARANCE_M)) & (edge_m > 0)
         _, parts = cv2.connectedComponents((self.gaps_m > -clearance_m / 2).view(np.uint8), connectivity=4)
         self.floor &= np.isin(parts, (0, parts[tuple(self.patch(scenario.start.position))]))
 

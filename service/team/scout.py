@@ -15,10 +15,12 @@ from service.team.traffic import BARRED_STEPS, Traffic
 
 Method = Literal["nats", "spats"]
 
+_EDGE_M = 0.1
 _WINDOW_M = 30.0  # each way; the whole floor is weighed only when this holds little
 _POOR_SHARE = 0.25
 _PLANNED_SHARE = 0.05  # what is left of floor that someone is about to see
 _POCKET_M, _POCKET_WEIGHT = 5.0, 2.0
+_POWER = 1.0
 _ON_THE_WAY = 0.5  # of a step, saved by a stride over floor that is all unseen
 _RIVAL_STEPS, _RIVAL_SHARE = 6.0, 0.2
 _TIRED_SHARE, _RESTED_LOOKS = 0.5, 30
@@ -34,7 +36,7 @@ class Scout:
         regions: Regions | None,
     ) -> None:
         self._ground, self._nats, self._regions = ground, nats, regions
-        halves_m = height_m * np.array((eye.sensing.footprint_ahead, eye.sensing.footprint_aside))
+        halves_m = height_m * np.array((eye.sensing.footprint_ahead, eye.sensing.footprint_aside)) - _EDGE_M
         self._runs = ground.runs(0, halves_m[0]), ground.runs(1, halves_m[1])
         self._appeal: Grid = np.ones(ground.floor.shape, np.float32)
         self._block: tuple[Window, float] | None = None
@@ -89,6 +91,7 @@ class Scout:
 
     def _favour_pockets(self, weights: Grid) -> None:
         """Floor with little else unseen round it would cost a journey of its own if it were left."""
+        weights **= _POWER
         side = round(_POCKET_M / self._ground.patch_m)
         around = np.asarray(cv2.blur(weights, (side, side), borderType=cv2.BORDER_CONSTANT), np.float32)
         weights *= 1 + _POCKET_WEIGHT * (1 - around / max(float(around.max()), 1e-12))

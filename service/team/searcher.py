@@ -14,8 +14,8 @@ from service.scenario import CLEARANCE_M, Scenario
 from service.team.cells import Mask
 from service.team.course import Course
 from service.team.finds import Finds
+from service.team.give_way import Crossing
 from service.team.ground import Ground, Window
-from service.team.homeward import way_home
 from service.team.lanes import Lattice
 from service.team.ledger import Heard
 from service.team.mate import HeardIntent, Territory
@@ -31,9 +31,11 @@ Phase = Literal["searching", "returning", "home", "stranded"]
 _LOOKS_PER_STEP, _MOST_BACKLOG = 48, 20_000  # of teammates', so that catching up cannot stall a decision
 _TEAMMATE_SIGMA_M = 0.1
 _ASKED, _KEPT = 8, 5  # places of the way whose cells are asked for, and not lent
-_PATIENCE_STEPS = (3, 6)  # drawn afresh, so that two drones do not give way in step
+_PATIENCE_STEPS = (5, 9)  # drawn afresh, so that two drones do not give way in step
+_CROSSING_M, _YIELD_S = 15.0, 20.0
 _STALE_SHARE = 0.4
 _TROUBLE_STEPS, _TROUBLE_S = 15.0, 120.0
+_DIP_STEPS, _CLIMB_STEPS = 8, 12
 _HOME_STRIDES = 1.0
 _HOPE_S = 60.0  # beyond a lease, without getting nearer to home
 
@@ -82,6 +84,8 @@ class Searcher:
         self._traffic: Traffic | None = None
         self._last: tuple[float, Array] | None = None
         self._waited, self._patience, self._was_free = 0, _PATIENCE_STEPS[0], False
+        self._yielding: tuple[int, float] | None = None  # to whom, and until when
+        self._low_steps = _DIP_STEPS
         self._nearest_home, self._hope_ends_s = math.inf, math.inf
         self.phase: Phase = "searching"
         self._survey(scenario)
@@ -129,19 +133,14 @@ class Searcher:
             self._troubles.append((now_s, course.places_m[:3]))
             self._scout.tire(course.places_m[:3])
             course.clear()
-        if self._waited >= self._patience:
-            traffic.refuse(traffic.around(course.places_m[:1]).cells())
-            self._waited, self._patience = 0, int(self._random.integers(*_PATIENCE_STEPS))
-            course.clear()
-        if self.phase == "searching":
-            self._search(now_s, rest_m, traffic)
-        elif self.phase == "returning":
-            self._return(now_s, rest_m, traffic)
+        if self.phase in ("searching", "returning") and not self._give_way(now_s, rest_m, traffic):
+            (self._search if self.phase == "searching" else self._return)(now_s, rest_m, traffic)
 
         open_count = traffic.open_count(course.places_m[:_ASKED])
         self._was_free = open_count > 0
         self._waited = self._waited + 1 if len(course) and not open_count else 0
-        x, y = (course.errand_m(rest_m, open_count) if open_count else rest_m).tolist()
+        self._was_free &= not self._must_climb(look.position_m[2])
+        x, y = (course.errand_m(rest_m, open_count) if self._was_free else rest_m).tolist()
         goal_x, goal_y = (course.places_m[-1] if len(course) else rest_m).tolist()
         around = traffic.around(np.vstack((look.position_m[:2], rest_m, course.places_m[:_ASKED])))
         keep = around.cells(2 + min(open_count + 1, _KEPT))
@@ -183,6 +182,12 @@ class Searcher:
         self._course.advance(rest_m, is_flying or abs(moved_m[2]) > response.climb_m / 2, self._was_free)
         return rest_m
 
+    def _must_climb(self, height_m: float) -> bool:
+        """The planner would put it off until the errand's end, which keeps moving."""
+        is_low = self.phase == "searching" and height_m < self.height_m - self._response.climb_m / 2
+        self._low_steps = self._low_steps + 1 if is_low else 0
+        return self._low_steps % (_DIP_STEPS + _CLIMB_STEPS) > _DIP_STEPS
+
     def _lay(self, now_s: float, rest_m: Array, window: Window) -> tuple[Lattice, Array]:
         """With costs that remember where the planner would not go."""
         lattice = Lattice(self._ground, rest_m, window)
@@ -191,6 +196,32 @@ class Searcher:
             if now_s - time_s < _TROUBLE_S:
                 costs.flat[lattice.node(places_m)] += _TROUBLE_STEPS
         return lattice, costs
+
+    def _give_way(self, now_s: float, rest_m: Array, traffic: Traffic) -> bool:
+        """True while the drone is standing aside. The one that finds it easier does; in the end, either."""
+        course, is_tired = self._course, self._waited >= self._patience
+        blocker = traffic.blocker(course.places_m[0]) if self._waited and len(course) else None
+        if blocker is not None or self._yielding:
+            lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, _CROSSING_M))
+            crossing = Crossing(lattice, costs, rest_m, traffic)
+            if blocker is not None and (is_tired or not self._yielding):
+                duty = crossing.must_yield(blocker, course.places_m, blocker < self._me)
+                if duty or (is_tired and duty is not None):
+                    self._yielding, is_tired, self._waited = (blocker, now_s + _YIELD_S), False, 0
+            if self._yielding and self._yielding[0] in traffic.flying and now_s < self._yielding[1]:
+                way_m = crossing.way_m(self._yielding[0])
+                traffic.refuse(traffic.around(way_m).cells())
+                if not is_tired and (nodes := crossing.aside(way_m)):
+                    course.replace(lattice.places_m[nodes])
+                    return True
+            if self._yielding:
+                self._yielding = None
+                course.clear()
+        if is_tired:
+            traffic.refuse(traffic.around(course.places_m[:1]).cells() & ~traffic.territory.mine)
+            self._waited, self._patience = 0, int(self._random.integers(*_PATIENCE_STEPS))
+            course.clear()
+        return False
 
     def _unseen_at(self, places_m: Array) -> Array:
         return np.asarray(self._nats.unseen[tuple(self._ground.patch(places_m).T)], float)
@@ -215,7 +246,7 @@ class Searcher:
 
     def _return(self, now_s: float, rest_m: Array, traffic: Traffic) -> None:
         lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, 1e6))
-        way = way_home(lattice, costs, rest_m, self._roster.homes_m, self._me, traffic)
+        way = Crossing(lattice, costs, rest_m, traffic).home(self._roster.homes_m, self._me)
         nodes, leads_home = way or ([], False)
         if (leads_home and len(nodes) < self._nearest_home) or math.isinf(self._hope_ends_s):
             self._nearest_home = len(nodes) if leads_home else math.inf

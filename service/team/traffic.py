@@ -13,7 +13,7 @@ from service.team.messages import Intent
 from service.team.roster import Roster
 
 _SILENT_S = 6.0
-_REFUSED_S = 10.0
+_REFUSED_S = 6.0
 _DOUBT_SIGMAS = 4.0
 _LEAST_DOUBT_M, _SLACK_M = 0.25, 0.1
 _CROWDED_STEPS, _REFUSED_STEPS, BARRED_STEPS = 2.0, 12.0, 150.0  # for each stride
@@ -43,34 +43,46 @@ class Traffic:
         """Two drones this far apart along x or y have no cell in common."""
         return 2 * self.reach_m + float(self.territory.cells.size_m.max())
 
-    def around(self, places_m: Array, slack_m: float = 0.0) -> Surroundings:
-        return Surroundings(self.territory.cells, places_m, self.reach_m - slack_m)
+    def around(self, places_m: Array, tight: bool = False) -> Surroundings:
+        """The cells that a drone asks for at each place, or if `tight` those that it needs."""
+        return Surroundings(self.territory.cells, places_m, self.reach_m - _SLACK_M * tight)
 
     def open_count(self, places_m: Array) -> int:
         """How many of the places, from the first, can be flown to now."""
-        shut = self.around(places_m, _SLACK_M).touch(~self.territory.mine)
+        shut = self.around(places_m, tight=True).touch(~self.territory.mine)
         return int(shut.argmax()) if shut.any() else len(places_m)
 
     def refuse(self, cells: Mask) -> None:
         """Ways avoid them for a while."""
         self._refused_until_s[cells] = self._now_s + _REFUSED_S
 
-    def barred(self) -> Mask:
-        """The cells of those who are silent, and the cells round those on the ground."""
+    def blocker(self, place_m: Array) -> int | None:
+        """The nearest airborne teammate that holds a cell which `place_m` needs."""
+        holders = self.territory.holders[self.around(place_m[None], tight=True).cells()].tolist()
+        gaps_m = {
+            each: np.abs(place_m - self.flying[each].position_m[:2]).max()
+            for each in self.flying.keys() & holders
+        }
+        return min(
+            (each for each in gaps_m if gaps_m[each] < 2 * self.apart_m), key=gaps_m.__getitem__, default=None
+        )
+
+    def barred_costs(self, around: Surroundings) -> Array:
+        """For the cells of those who are silent, and the cells round those on the ground."""
         territory = self.territory
         barred = ~np.isin(territory.holders, [self._me, *self._heard])
         for intent in self._heard.values():
             if not intent.airborne:
                 barred |= territory.cells.around(intent.position_m, self._roster.home_reach_m)
-        return barred & ~territory.mine
+        return np.where(around.touch(barred & ~territory.mine), BARRED_STEPS, 0.0)
 
     def costs(self, lattice: Lattice, here_m: Array) -> Array:
         """The steps to add for each node."""
         costs, foreign = np.zeros(lattice.costs.size), ~self.territory.mine
         if foreign.any():
-            around = self.around(lattice.places_m, _SLACK_M)
-            refused = foreign & (self._refused_until_s > self._now_s)
-            costs += BARRED_STEPS * around.touch(self.barred()) + _REFUSED_STEPS * around.touch(refused)
+            around = self.around(lattice.places_m, tight=True)
+            refused = self._refused_until_s > self._now_s
+            costs += self.barred_costs(around) + _REFUSED_STEPS * around.touch(refused)
             near_m = [each.position_m[:2] for each in self.flying.values()]
             near_m = [each for each in near_m if np.abs(each - here_m).max() < _CROWDED_WITHIN_M]
             if near_m:

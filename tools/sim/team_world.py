@@ -16,15 +16,15 @@ from tools.sim.floor_plan import FloorPlan
 from tools.sim.world import EscapingTarget, World
 
 _START_ROOM_M = 0.85
-_TARGET_ROOM_M = 0.2
+_TARGET_ROOM_M = 0.3
 _SIGHTING_SIGMA_M = 0.05
 _MISS_CHANCE_AT_3_M = 0.1  # on each step; it grows as the square of the distance
 
 
 def team_building(seed: int, targets: int, speed_mps: float = 0.0, size_m: Vec2 = (30.0, 20.0)) -> Scenario:
-    """Standing targets are anywhere on the floor, even against a wall. Moving ones flee."""
+    """Standing targets are anywhere on the floor, even 0.3 m from a wall. Moving ones flee."""
     scenario, dice = building(seed, motion="escape", size_m=size_m), random.Random(f"targets {seed}")
-    places_m = FloorPlan(scenario, 0.45).places_m
+    places_m = FloorPlan(scenario, _TARGET_ROOM_M).places_m
     chosen = places_m[dice.sample(range(len(places_m)), targets)].round(2).tolist()
     first, *others = (
         Target(tag_id, 0.2, "escape", (), ((x, y),), speed_mps, 0.4 * speed_mps)
