@@ -20,6 +20,8 @@ from service.perception.camera import Camera, Lens, Mount, Side, check_lens, loa
 from service.planning.stepper import PlannerSettings
 from service.runtime.operator import DEFAULT_SOCKET
 from service.scenario import Scenario, check_start_clear, load_scenario, shipped_scenarios
+from service.team.crew_values import TeamSettings
+from service.team.roster import Roster, check_roster, load_roster
 from service.toml_file import Table, read_toml, refuse
 
 
@@ -108,6 +110,7 @@ class Config(Table, frozen=True):
     operator: OperatorSettings = OperatorSettings()
     recording: RecordingSettings = RecordingSettings()
     live: LiveSettings = LiveSettings()
+    team: TeamSettings | None = None
 
 
 class CameraFile(Table, frozen=True):
@@ -128,6 +131,14 @@ class Setup:
     down_camera: Camera
     front_camera: Camera
     gimbal_camera: Camera | None = None
+    team: Roster | None = None
+
+    @property
+    def member(self) -> int:
+        """Our place in the team file."""
+        assert self.team is not None
+        assert self.config.team is not None
+        return self.team.names.index(self.config.team.name)
 
     @property
     def cameras(self) -> dict[str, Camera]:
@@ -148,7 +159,7 @@ class Setup:
         return self.config.vehicle.radius_m + self.config.guard.margin_m
 
     def digest(self) -> str:
-        parts = self.config, self.scenario, *self.cameras.values()
+        parts = self.config, self.scenario, *self.cameras.values(), self.team
         return hashlib.sha256(json.encode(parts)).hexdigest()
 
 
@@ -164,6 +175,13 @@ def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
     shipped = shipped_scenarios()
     scenario_path = shipped.get(config.scenario, folder / config.scenario)
     scenario = load_scenario(scenario_path)
+    team = None
+    if config.team:
+        team = load_roster(scenario_path := folder / config.team.file)
+        if config.team.name not in team.names:
+            raise refuse(path, "team.name", config.team.name, f"one of {', '.join(team.names)}")
+        check_team(team, scenario, scenario_path)
+        scenario = as_member(scenario, team, team.names.index(config.team.name))
     check_flyable(scenario, config.vehicle, config.guard, scenario_path)
     if config.planner.assume == "known" and (key := missing_motion(scenario)):
         raise refuse(path, "planner.assume", "known", f"'unknown' when the scenario gives no {key}")
@@ -171,7 +189,22 @@ def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
     down = _load_mounted(folder / config.cameras.down.calibration, "down", flying)
     front = _load_mounted(folder / config.cameras.front.calibration, "forward", flying)
     gimbal = _load_gimballed(folder / config.cameras.gimbal.calibration) if config.cameras.gimbal else None
-    return Setup(folder, config, scenario, down, front, gimbal)
+    return Setup(folder, config, scenario, down, front, gimbal, team)
+
+
+def as_member(scenario: Scenario, team: Roster, member: int) -> Scenario:
+    return replace(scenario, start=replace(scenario.start, position=team.members[member].start))
+
+
+def start_reach_m(team: Roster, scenario: Scenario) -> float:
+    """A member must hold the cells this near its start to take off."""
+    return max(team.home_reach_m, team.separation_m / 2 + 2 * scenario.start.sigma_m)
+
+
+def check_team(team: Roster, scenario: Scenario, source: Path | str) -> None:
+    """Starts that are less sure must be further apart."""
+    extra_m = 2 * (start_reach_m(team, scenario) - team.home_reach_m)
+    check_roster(replace(team, separation_m=team.separation_m + extra_m), scenario, source)
 
 
 def missing_motion(scenario: Scenario) -> str | None:
@@ -198,6 +231,8 @@ def _check(config: Config, path: Path) -> None:
         ("recording.folder", config.recording.folder),
         ("operator.socket", config.operator.socket),
         ("planner.model", config.planner.model or ""),
+        ("team.file", config.team.file if config.team else ""),
+        ("team.certificates", config.team.certificates if config.team else ""),
     ):
         if value.startswith("~"):
             raise refuse(path, key, value, "a path without ~, since the daemon may run as another user")

@@ -3,12 +3,13 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from firmware_bridge.gimbal import GimbalLink, GimbalSample
 from firmware_bridge.link import Link
 from service.config import Setup
+from service.control.fence import Fence
 from service.control.learned import HeightLesson
 from service.control.loops import Loops
 from service.control.motion import Motion
@@ -31,6 +32,9 @@ from service.supervision.health import Equipment, Health
 from service.supervision.mission import Mission
 from service.supervision.phase import Phase
 from service.supervision.switch import StartSwitch
+from service.team.crew import Crew
+from service.team.crew_values import Packet, Standing, TeamNews
+from service.team.messages import SharedTrack
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +48,8 @@ _ORDERED_BY = {
 }
 
 Seen = DownResult | LandmarkView | GimbalResult | None
-News = Glance[Seen] | Decision | Equipment | Briefing | HeightLesson
-Report = NewFlight | MapChange | StepReport
+News = Glance[Seen] | Decision | Equipment | Briefing | HeightLesson | Packet | Standing | SharedTrack
+Report = NewFlight | MapChange | TeamNews | StepReport
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,8 @@ class Output:
     data: bytes  # for the autopilot
     reports: list[Report]  # for the planner
     records: list[object]  # for the log: everything since the last tick, ending with this one
+    packets: Sequence[bytes] = ()  # for the team
+    tracks: tuple[SharedTrack, ...] = ()  # from it, for the learner
 
     @property
     def tick(self) -> Tick:
@@ -62,13 +68,16 @@ class Output:
 
 
 class Flight:
-    def __init__(self, setup: Setup, link: Link | None = None) -> None:
+    def __init__(self, setup: Setup, link: Link | None = None, crew: Crew | None = None) -> None:
+        """Without its `crew`, a member of a team must be given each `Standing` as news."""
         config = setup.config
+        self.crew = crew
+        self._fence = Fence.closed(setup.scenario.region, setup.team.separation_m) if setup.team else None
         self._link = link or Link(config.link.baud, passive=config.mission.kind == "record")
         self._digest = setup.digest()
         self._loops: Loops | None = None
         self._glances: dict[str, Glance[object]] = {}
-        self.health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None)
+        self.health = Health(-math.inf, 0.0, self._link.status, None, self._glances, None, self._fence)
         self._switch = StartSwitch(config.operator.start_channel) if config.operator.start_channel else None
         self._odometry = OdometryFeed()
         self._reports: list[Report] = []
@@ -102,10 +111,13 @@ class Flight:
             self._records.append(sample)
             self.estimator.add(sample)
         for item in news:
-            self._take(item)
+            self._take(item, now_s)
         self.estimator.set_grounded(not link.status.armed)
         estimate = self._estimate(now_s)
-        self.health = Health(now_s, stalled_s, link.status, estimate, self._glances, self.equipment)
+        packets = self._confer(now_s, estimate)
+        self.health = Health(
+            now_s, stalled_s, link.status, estimate, self._glances, self.equipment, self._fence
+        )
 
         wanted, control = self.mission.update(self.health, dt_s), None
         if wanted and estimate:
@@ -128,7 +140,8 @@ class Flight:
         self._records.append(
             Tick(now_s, self.mission.phase, self._faults(), link.status, estimate, control, outcomes)
         )
-        output = Output(data, self._reports, self._records)
+        tracks = self.crew.take_tracks() if self.crew else ()
+        output = Output(data, self._reports, self._records, packets, tracks)
         self._reports, self._records = [], []
         self._heed_switch(now_s)
         return output
@@ -144,12 +157,16 @@ class Flight:
         match order.verb:
             case "start":
                 was = self.mission.phase
+                if self.crew and order.on_mark and was is Phase.WAIT:
+                    self.crew.put_on_start()
                 refusal = self.mission.start(self.health, order.on_mark)
                 if was is Phase.WAIT and refusal is None:
                     self._place_on_start()
                     self.decision = None
                     self._table = TableKeeper(self.setup.config.planner.response)
                     self._reports.append(NewFlight())
+                    if self.crew:
+                        self.crew.begin_flight()
                 return refusal
             case "hold":
                 return self.mission.hold(self.health)
@@ -195,6 +212,7 @@ class Flight:
             missed_deadlines=hunt.missed_deadlines if hunt else 0,
             targets=self._targets() if self.setup.scenario.other_targets else [],
             gimbal=self.turret.status() if self.turret else None,
+            team=self.crew.status(self.health.now_s) if self.crew else None,
         )
 
     def _targets(self) -> list[TargetStatus]:
@@ -224,6 +242,19 @@ class Flight:
             self._place_on_start()
         return None
 
+    def _confer(self, now_s: float, estimate: Estimate | None) -> list[bytes]:
+        """The fence moves in this tick, and the packets that hand cells on go out after it."""
+        if not (self.crew and self._fence):
+            return []
+        records, packets = self.crew.update(now_s, self._link.status, estimate, self.mission, self._fence)
+        for record in records:
+            if isinstance(record, Standing):
+                self._take(record, now_s)
+            else:
+                self._records.append(record)
+                self._announce(record.headline, False)
+        return packets
+
     def _heed_switch(self, now_s: float) -> None:
         order = self._switch.order(self._link.status.radio_us, now_s) if self._switch else None
         if order and (refusal := self.obey(order)) and order.verb == "start":
@@ -246,7 +277,7 @@ class Flight:
         self._placed_s = self.health.now_s
         self._odometry.restart()
 
-    def _take(self, news: News) -> None:
+    def _take(self, news: News, now_s: float) -> None:
         sortie, estimate = self.mission.sortie if self.mission.in_control else None, self.health.estimate
         record: object = news
         match news:
@@ -256,6 +287,15 @@ class Flight:
                     sortie.hunt.obey(news, estimate)
                 if self.turret and news.aim:
                     self.turret.aim = news.aim
+                if self.crew and news.team:
+                    self.crew.obey(news.team, now_s)
+            case Packet() if self.crew:
+                self.crew.hear(news.data, now_s)
+            case SharedTrack() if self.crew:
+                self.crew.share(news, now_s)
+                return
+            case Standing() if self._fence:
+                self._fence = self._fence.revised(news)
             case HeightLesson():
                 self.height_lesson = news
             case Equipment():
@@ -288,7 +328,7 @@ class Flight:
 
     def _steer(self, wanted: Motion, estimate: Estimate, dt_s: float) -> Control:
         loops = self._loops or Loops(self.setup.config.control, estimate, self._link.status.hover_thrust)
-        self._loops, allowed = loops, self.mission.briefing.guard.restrict(wanted, estimate)
+        self._loops, allowed = loops, self.mission.briefing.guard.restrict(wanted, estimate, self._fence)
         testing = self.mission.phase is Phase.RESPONSE  # the step tests measure PID
         setpoint = loops.update(allowed, estimate, dt_s, None if testing else self.height_lesson)
         pids = loops.forward, loops.lateral, loops.yaw, loops.altitude
@@ -305,6 +345,8 @@ class Flight:
             report = self.turret.completed(sortie.report) if self.turret else sortie.report
             lesson = self.height_lesson if self.setup.config.control.learn_response else None
             report = replace(report, response=self._table.revision(lesson, estimate.time_s))
+            if self.crew:
+                self._reports.append(self.crew.news(report, estimate, self.health.now_s))
             self._reports.append(report)
             self._records.append(report)
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from firmware_bridge.values import Finding
+from service.team.crew_values import TeamStatus
 
 
 class MapEdit(Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +58,7 @@ class Status(Struct, frozen=True):
     missed_deadlines: int
     targets: list[TargetStatus] = []  # when there are several
     gimbal: GimbalStatus | None = None
+    team: TeamStatus | None = None
     # Known only to a daemon that runs in real time.
     control_late_p99_ms: float | None = None
     peak_rss_mb: float | None = None

@@ -8,6 +8,7 @@ from service.gimbal.vision import GimbalVision, Readings
 from service.perception.down import DownVision
 from service.perception.front import FrontVision
 from service.planning.stepper import Stepper
+from service.team.crew_album import Album
 
 
 class Eyes:
@@ -30,4 +31,9 @@ def stepper_for(setup: Setup) -> Stepper:
     cameras = setup.down_camera, setup.front_camera
     settings, camera = setup.config.cameras.gimbal, setup.gimbal_camera
     gimbal = GimbalCamera(camera.lens, settings.reach) if settings and camera else None
-    return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m, gimbal)
+    team = None
+    if setup.team:
+        from service.team.crew_navigator import Membership  # a lone drone does without SciPy's graphs
+
+        team = Membership(setup.team, setup.member, setup.config.mission.keep_following, Album())
+    return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m, gimbal, team)

@@ -1,4 +1,4 @@
-"""Limits every motion so that the vehicle can stop short of the boxes and the region's edge."""
+"""Limits every motion so that the vehicle can stop short of boxes, foreign cells and the region's edge."""
 
 import math
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
+from service.control.fence import Fence
 from service.control.motion import LOWEST_FLIGHT_M, Motion
 from service.geometry import Vec2
 from service.obstacles import Obstacles
@@ -33,6 +34,9 @@ class GuardSettings(Table, frozen=True):
         """How much further off than `margin_m` the vehicle is kept."""
         return self.sigmas * max(*estimate.position_sigma_m[:2], _LEAST_SIGMA_M)
 
+    def stopping_m(self, speed_mps: float) -> float:
+        return speed_mps * self.reaction_s + speed_mps**2 / (2 * self.braking_mps2)
+
 
 class _Wall(NamedTuple):
     toward: Vec2  # unit vector
@@ -46,10 +50,11 @@ class Guard:
         self._obstacles = Obstacles.of(scenario)
         self._clearance_m = radius_m + settings.margin_m
 
-    def restrict(self, wanted: Motion, estimate: Estimate) -> Motion:
+    def restrict(self, wanted: Motion, estimate: Estimate, fence: Fence | None = None) -> Motion:
         if wanted.velocity_mps is None:  # level flight has no velocity to limit
             return replace(wanted, height_m=min(wanted.height_m, self._ceiling_m(estimate)))
         walls, floor_m = self._surroundings(estimate, landing=wanted.height_m < 0)
+        walls += self._borders(fence, estimate) if fence else []
         if not wanted.floor_allowed:
             floor_m = max(floor_m, LOWEST_FLIGHT_M, self._region.min[2] + self._vertical_doubt_m(estimate))
         return replace(
@@ -81,8 +86,8 @@ class Guard:
             -math.inf,
             self._clearance_m + min(doubt_m, _LANDING_DOUBT_M if landing else math.inf),
         )
-        coast_m = self._stopping_m(math.hypot(*estimate.velocity_mps[:2]))
-        reach_m = max(coast_m, self._stopping_m(self._settings.max_speed_mps))
+        coast_m = self._settings.stopping_m(math.hypot(*estimate.velocity_mps[:2]))
+        reach_m = max(coast_m, self._settings.stopping_m(self._settings.max_speed_mps))
         nearby = self._obstacles.near((x, y), keep_m + reach_m)
         offsets = nearby.offsets_m((x, y))
         distances = np.hypot(offsets[:, 0], offsets[:, 1])
@@ -97,6 +102,18 @@ class Guard:
                     _Wall(self._toward(nearby, index, offsets[index].tolist(), (x, y)), distance_m - keep_m)
                 )
         return walls, floor_m
+
+    def _borders(self, fence: Fence, estimate: Estimate) -> list[_Wall]:
+        settings, (x, y, _) = self._settings, estimate.position_m
+        keep_m = fence.clearance_m + settings.doubt_m(estimate)
+        if refuge_m := fence.refuge_m((x, y)):  # out through the nearest side might be into another
+            away_m = math.dist((x, y), refuge_m)
+            return [_Wall(((x - refuge_m[0]) / away_m, (y - refuge_m[1]) / away_m), -keep_m)]
+        nearby = fence.foreign.near((x, y), keep_m + settings.stopping_m(settings.max_speed_mps))
+        return [
+            _Wall(self._toward(nearby, index, offset_m, (x, y)), math.hypot(*offset_m) - keep_m)
+            for index, offset_m in enumerate(nearby.offsets_m((x, y)).tolist())
+        ]
 
     def _toward(self, boxes: Obstacles, index: int, offset_m: list[float], position_m: Vec2) -> Vec2:
         distance_m = math.hypot(*offset_m)
@@ -126,11 +143,8 @@ class Guard:
                 scale = min(scale, allowed_mps / closing_mps)
         return vx * scale, vy * scale
 
-    def _stopping_m(self, speed_mps: float) -> float:
-        return speed_mps * self._settings.reaction_s + speed_mps**2 / (2 * self._settings.braking_mps2)
-
     def _safe_speed_mps(self, room_m: float) -> float:
-        """The inverse of `_stopping_m`."""
+        """The inverse of `stopping_m`."""
         braking_mps2 = self._settings.braking_mps2
         lag_mps = braking_mps2 * self._settings.reaction_s
         return math.sqrt(lag_mps**2 + 2 * braking_mps2 * max(room_m, 0.0)) - lag_mps

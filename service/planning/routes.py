@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from service.control.fence import Fence
 from service.geometry import Array, Vec2, Vec3, clamp
 from service.obstacles import Obstacles
 from service.scenario import Scenario
@@ -58,7 +59,13 @@ class Routes:
         self.home_m = self.landing_spot(scenario.start.position, route + route[:1])
         self._next_cell = self._flood(self.home_m)
 
-    def landing_spot(self, position_m: Vec3, target_path_m: Sequence[Vec2], doubt_m: float = 0.0) -> Vec2:
+    def landing_spot(
+        self,
+        position_m: Vec3,
+        target_path_m: Sequence[Vec2],
+        doubt_m: float = 0.0,
+        fence: Fence | None = None,
+    ) -> Vec2:
         """The nearest open floor in straight reach that is off the target's path, or else the roomiest."""
         here = np.array(position_m[:2])
         spots, room_m = here + _RINGS_M, max(_LANDING_ROOM_M, doubt_m + _LANDING_ROOM_M / 2)
@@ -68,13 +75,21 @@ class Routes:
         distances_m = nearby.distances_m(spots)
         box_m = distances_m.min(axis=1, initial=math.inf)
         shortfall_m = np.maximum(shortfall_m, self._clearance_m + room_m - box_m)
-        target_m = _distances_to_path_m(spots, target_path_m)
+        ours_m = (
+            fence.near(position_m[:2], _RINGS_M.max() + room_m).room_m(spots)
+            if fence
+            else np.zeros(len(spots))
+        )
+        if fence:
+            shortfall_m = np.maximum(shortfall_m, room_m - ours_m)
+        target_m = distances_to_path_m(spots, target_path_m)
         # Touching a box or a wall is certain and meeting the target is not, so they weigh more.
         shortfall_m = 10 * shortfall_m + np.maximum(self._clearance_m + _TARGET_ROOM_M - target_m, 0)
         # Each bearing is open only as far as the first box that is too tall to cross.
         tall = nearby.top_m + self._clearance_m > position_m[2]
         gap_m = distances_m[:, tall].min(axis=1, initial=math.inf)
         shut = gap_m[1:].reshape(-1, 16) < min(self._clearance_m, gap_m[0])
+        shut |= ours_m[1:].reshape(-1, 16) < min(0.0, ours_m[0])
         shortfall_m[1:][np.logical_or.accumulate(shut).ravel()] = math.inf
         x, y = spots[np.argmin(shortfall_m)].tolist()
         return x, y
@@ -143,7 +158,7 @@ def _next_cells(cost: Array, goal: int) -> NDArray[np.int32]:
     return following.reshape(-1, wide)[1:-1, 1:-1].ravel()
 
 
-def _distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:
+def distances_to_path_m(points_m: Array, path_m: Sequence[Vec2]) -> Array:
     path = np.array(path_m).reshape(-1, 2)
     starts, legs = path[:-1], np.diff(path, axis=0)
     offsets = points_m[:, None] - starts

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, structs
@@ -27,9 +27,13 @@ from service.planning import (
 )
 from service.scenario import Region, Scenario
 from service.study.lesson import Lesson
+from service.team.crew_values import Errand, TeamNews
 from service.toml_file import Table
 from service.watch.values import WatchSummary
 from service.watch.watcher import UNLIMITED_REFINEMENTS
+
+if TYPE_CHECKING:
+    from service.team.crew_navigator import Membership
 
 _TRACKING_ERROR_M = 0.1  # plans keep this much further off than the guard, so the two seldom disagree
 _BUSY_CORES = 3  # control and the two cameras
@@ -91,13 +95,14 @@ class Decision:
     watch: WatchSummary | None = None  # with several targets
     yaw_rad: float | None = None  # the heading to fly it at; the start's if None
     aim: Aim | None = None  # for the gimbal; None leaves it as it is
+    team: Errand | None = None
 
 
 class Stepper:
     """With several targets the watch says where to go, and the planner flies there.
 
     The planner is then told of no sighting, so its belief is that of a target which has not been found.
-    That is what it searches with while the watch has lost one.
+    That is what it searches with while the watch has lost one. In a team, the navigator says where to go.
     """
 
     def __init__(
@@ -108,8 +113,9 @@ class Stepper:
         front: Camera,
         clearance_m: float,
         gimbal: GimbalCamera | None = None,
+        team: "Membership | None" = None,
     ) -> None:
-        self._gimbal = gimbal
+        self._gimbal, self.team = gimbal, team
         self._lesson: Lesson | None = None
         self._settings, self._scenario, self._clearance_m = settings, scenario, clearance_m
         self._sensing = replace(
@@ -129,10 +135,15 @@ class Stepper:
 
     def _reset(self) -> None:
         settings, self._duty = self._settings, None
-        if self._scenario.other_targets:
+        scenario, self._navigator = _with_ceiling(self._scenario, self._ceiling_m), None
+        clearance_m, known = self._clearance_m + _TRACKING_ERROR_M, settings.assume == "known"
+        if self.team:
+            vehicle = self._sensing, settings.response, clearance_m, self._watch_height_m
+            self._navigator = self.team.navigator(scenario, vehicle, known, settings.seed)
+        elif self._scenario.other_targets:
             self._duty = FarSightedDuty(
                 self._scenario,
-                settings.assume == "known",
+                known,
                 self._sensing,
                 settings.response,
                 self._watch_height_m,
@@ -141,13 +152,13 @@ class Stepper:
         self._taught, gimbal = self._lesson, self._gimbal
         self._lookout = gimbal and GimbalLookout(gimbal, self._scenario, self._sensing, settings.seed)
         self._planner = Planner(
-            _with_ceiling(self._scenario, self._ceiling_m),
+            scenario,
             seed=self._settings.seed,
             threads=self._settings.threads or spare_cores(),
-            assume="unknown" if self._duty and settings.assume == "known" else settings.assume,
+            assume="unknown" if known and (self._duty or self.team) else settings.assume,
             sensing=self._sensing,
             response=self._settings.response,
-            clearance_m=self._clearance_m + _TRACKING_ERROR_M,
+            clearance_m=clearance_m,
             edge_margin_m=_TRACKING_ERROR_M,
             tuning=Tuning(turns=settings.turns),
             flow=self._taught.flow if self._taught else None,
@@ -155,8 +166,12 @@ class Stepper:
         self._report: StepReport | None = None
         self._response: StepResponse | None = None
 
-    def observe(self, report: NewFlight | MapChange | StepReport) -> bool:
+    def observe(self, report: NewFlight | MapChange | TeamNews | StepReport) -> bool:
         """True if a decision is due."""
+        if isinstance(report, TeamNews):
+            assert self._navigator is not None
+            self._navigator.hear(report)
+            return False
         if isinstance(report, NewFlight):
             self._reset()
             return False
@@ -164,6 +179,8 @@ class Stepper:
             self._planner.revise(report.scenario)
             if self._duty:
                 self._duty.revise(report.scenario)
+            if self._navigator:
+                self._navigator.revise(_with_ceiling(report.scenario, self._ceiling_m))
             if self._lookout:
                 self._lookout.sight.revise(report.scenario)
             self._scenario = report.scenario
@@ -172,6 +189,7 @@ class Stepper:
         self._response = report.response or self._response
         if self._duty:
             self._duty.observe(seen, report.sightings, report.time_s, report.flown is not None, distant)
+        if self._duty or self.team:
             seen = replace(seen, target_offset=None, target_age_s=0.0)
         else:
             seen = with_distant(seen, distant, report.time_s)
@@ -187,26 +205,28 @@ class Stepper:
 
     def decide(self, budget_s: float | None = None, episodes: int | None = None) -> Decision:
         assert self._report is not None
-        watch = None
-        if self._duty:
-            began_s = time.monotonic()
-            watch = self._duty.decide(
-                UNLIMITED_REFINEMENTS if episodes is None else episodes // _EPISODES_PER_REFINEMENT,
-                math.inf if budget_s is None else _WATCH_SHARE * budget_s,
-            )
+        watch, errand, began_s = None, None, time.monotonic()
+        refinements = UNLIMITED_REFINEMENTS if episodes is None else episodes // _EPISODES_PER_REFINEMENT
+        watch_s = math.inf if budget_s is None else _WATCH_SHARE * budget_s
+        if self._navigator:
+            errand, watch = self._navigator.guide(self._planner, refinements, watch_s)
+        elif self._duty:
+            watch = self._duty.decide(refinements, watch_s)
             self._planner.head_for(watch.place_m)
-            if budget_s is not None:
-                budget_s = max(budget_s - (time.monotonic() - began_s), 0.0)
+        if budget_s is not None and (watch or errand):
+            budget_s = max(budget_s - (time.monotonic() - began_s), 0.0)
         aim = self._choose_view(self._report.observation.position, watch)
         action = self._planner.plan(budget_s=budget_s, episodes=episodes)
         belief = _with_modes(self._planner.belief(), watch) if watch else self._planner.belief()
         search = self._planner.search_summary()
-        return Decision(self._report.time_s, action, belief, search, watch, self._planner.yaw_rad, aim)
+        return Decision(
+            self._report.time_s, action, belief, search, watch, self._planner.yaw_rad, aim, errand
+        )
 
     def _choose_view(self, vehicle_m: Vec3, watch: WatchSummary | None) -> Aim | None:
         if self._lookout:
             return self._lookout.aim(self._planner, watch, self._taught, vehicle_m)
-        if self._settings.assume == "learned" and not watch:
+        if self._settings.assume == "learned" and not (watch or self.team):
             top_m = min(self._ceiling_m, self._scenario.region.max[2]) - _WATCH_HEADROOM_M
             stride_m = self._settings.response.speed_mps
             zoom_by_height(self._planner, self._taught, vehicle_m, top_m, self._sensing, stride_m)

@@ -54,11 +54,14 @@ class Journal:
 
     def _begin(self) -> None:
         setup, time_s = self._flight.setup, self._lead_in[0][0]
-        header = Header(FORMAT_VERSION, self._version, setup.config, setup.scenario, *setup.cameras.values())
+        cameras = setup.down_camera, setup.front_camera, setup.gimbal_camera
+        header = Header(FORMAT_VERSION, self._version, setup.config, setup.scenario, *cameras, setup.team)
         self._sink.put(Open(time_s, self._schemas, self._encode(header)))
         self._open = True
-        if equipment := self._flight.equipment:
-            self._sink.put(Note(time_s, topic_of(equipment), self._encode(equipment)))
+        crew = self._flight.crew
+        earlier = self._flight.equipment, *((crew.standing, *crew.finds.values()) if crew else ())
+        for record in filter(None, earlier):
+            self._sink.put(Note(time_s, topic_of(record), self._encode(record)))
 
     def _write(self, now_s: float, received: bytes, output: Output) -> None:
         if received:

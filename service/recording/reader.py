@@ -48,6 +48,7 @@ class Log:
             header.down_camera,
             header.front_camera,
             header.gimbal_camera,
+            header.team,
         )
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[tuple[str, bytes]]:

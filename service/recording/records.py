@@ -27,6 +27,8 @@ from service.perception.measurements import LandmarkView
 from service.planning.stepper import Decision, MapChange, StepReport
 from service.scenario import Scenario
 from service.supervision.health import Equipment
+from service.team.crew_values import Found, Packet, Standing
+from service.team.roster import Roster
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,7 @@ class Header:
     down_camera: Camera
     front_camera: Camera
     gimbal_camera: Camera | None = None
+    team: Roster | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +90,9 @@ TOPICS: dict[str, Any] = {
     "/planner/step": StepReport,
     "/planner/decision": Decision,
     "/height/lesson": HeightLesson,
+    "/team/heard": Packet,
+    "/team/standing": Standing,
+    "/team/find": Found,
     "/event": Event,
     "/tick": Tick,
 }

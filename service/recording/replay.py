@@ -26,7 +26,7 @@ from service.supervision.briefing import Briefing
 
 TOLERANCE = 1e-6  # in each setpoint's own unit; another CPU may round differently
 _OUTPUTS = {"/setup", "/planner/step"}
-_UNUSED = {"/gimbal/attitude"}  # it reaches the commands only through the logged decisions
+_UNUSED = {"/gimbal/attitude", "/team/heard", "/team/find"}  # these act only through decisions and standings
 
 
 class _Control(msgspec.Struct):

@@ -6,6 +6,7 @@ import gc
 import logging
 import queue
 import resource
+import secrets
 import signal
 import sys
 import threading
@@ -37,11 +38,15 @@ from service.runtime.learner import Learner
 from service.runtime.metronome import Metronome, claim_realtime_priority
 from service.runtime.operator import serving
 from service.runtime.recorder import Recorder
+from service.runtime.team_link import TeamLink
 from service.runtime.workers import CameraThread, PlannerThread
 from service.study.notebook import Notebook
 from service.supervision.briefing import Briefing
 from service.supervision.phase import Phase
 from service.systemd.notifier import Notifier, under_systemd
+from service.team.crew import Crew
+from service.team.crew_student import TeamNotes
+from service.team.crew_values import Packet
 from service.workers import Eyes, stepper_for
 
 log = logging.getLogger(__name__)
@@ -58,7 +63,8 @@ class Daemon:
     def __init__(self, setup: Setup) -> None:
         config = setup.config
         self._setup, self._editing = setup, threading.Lock()
-        self._flight = Flight(setup)
+        crew = Crew(setup, secrets.randbits(32), time.monotonic()) if setup.team else None
+        self._flight = Flight(setup, crew=crew)
         self._eyes = Eyes(setup, self._flight.gimbal_readings)
         self._recorder = Recorder(setup.folder / config.recording.folder, config.recording.quota_mb)
         self._journal = Journal(self._flight, self._recorder)
@@ -69,7 +75,9 @@ class Daemon:
         self._orders: queue.SimpleQueue[tuple[Order, Future[Reply]]] = queue.SimpleQueue()
         stepper, model = stepper_for(setup), setup.model_path
         self._planner = PlannerThread(stepper, config.planner, self._news.put)
-        self._learner = Learner(model, setup.scenario, stepper.teach) if model else None
+        self._album = stepper.team.album if stepper.team else None
+        share = self._news.put if setup.team else None
+        self._learner = Learner(model, setup.scenario, stepper.teach, share) if model else None
         self._notebook = Notebook(self._learner.put) if self._learner else None
         self._height = HeightLearner(config, self._news.put)
         self._cameras = [
@@ -87,6 +95,11 @@ class Daemon:
         self._socket = setup.folder / config.operator.socket
         self._port = SerialPort(str(setup.folder / config.link.device), config.link.baud)
         self._equipment = EquipmentThread(self._port, self._cameras, self._recorder, self._news.put)
+        self._radio: TeamLink | None = None
+        if setup.team and config.team:
+            self._radio = TeamLink(
+                setup.team, setup.member, setup.folder / config.team.certificates, self._hear
+            )
         self._stopping = False
 
     def run(self) -> None:
@@ -128,8 +141,8 @@ class Daemon:
         sys.setswitchinterval(_GIL_SWITCH_S)
         cv2.setNumThreads(1)
         gc.freeze()  # a full collection of everything imported would stall control
-        workers: list[CameraThread | PlannerThread | EquipmentThread]
-        workers = [*self._cameras, self._planner, self._equipment]
+        workers: list[CameraThread | PlannerThread | EquipmentThread | TeamLink]
+        workers = [*self._cameras, self._planner, self._equipment, *filter(None, [self._radio])]
         for worker in workers:
             worker.start()
         try:
@@ -149,12 +162,16 @@ class Daemon:
             output = flight.tick(now_s, received, _drain(self._news))
             if time.monotonic() - now_s < _OUTPUT_LASTS_S:  # an old setpoint would end PX4's failsafe
                 port.write(output.data)
+            if self._radio:
+                self._radio.send(output.packets)
             self._history = flight.estimator.history()
             for report in output.reports:
                 self._planner.reports.put(report)
             self._journal.tick(now_s, received, output)
             if self._notebook:
                 self._notebook.tick(now_s, output, flight.mission.phase)
+            if self._learner and output.tracks:
+                self._learner.put(TeamNotes(now_s, last=not flight.mission.in_control, shared=output.tracks))
             self._height.watch(output.tick)
             for order, reply in _drain(self._orders):
                 if reply.set_running_or_notify_cancel():
@@ -202,9 +219,14 @@ class Daemon:
         finally:
             reply.cancel()
 
+    def _hear(self, packet: bytes) -> None:
+        self._news.put(Packet(packet))
+
     def _film(self, glance: Glance[object], image: Image) -> None:
         self._journal.picture(glance.camera, glance.stamp_s, image)
         self._showcase.keep(glance, image)
+        if self._album:
+            self._album.keep(glance, image)
 
     def _snapshot(self) -> Snapshot:
         waiting = self._flight.mission.phase is Phase.WAIT

@@ -17,6 +17,8 @@ from service.study import process
 from service.study.lesson import Lesson
 from service.study.notes import Notes
 from service.study.student import lesson_of, open_model
+from service.team import crew_student
+from service.team.messages import SharedTrack
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +28,16 @@ _NICENESS = 19
 
 
 class Learner(Child):
-    def __init__(self, path: Path, scenario: Scenario, teach: Callable[[Lesson], None]) -> None:
-        """Raises BadInputError if the file at `path` cannot be built on."""
-        super().__init__("learner", _NICENESS, process.__name__, path)
+    def __init__(
+        self,
+        path: Path,
+        scenario: Scenario,
+        teach: Callable[[Lesson], None],
+        share: Callable[[SharedTrack], None] | None = None,
+    ) -> None:
+        """Raises BadInputError if the file at `path` cannot be built on. `share` is for a team."""
+        super().__init__("learner", _NICENESS, (crew_student if share else process).__name__, path)
+        self._share = share
         teach(lesson_of(open_model(path, scenario), scenario))  # a flight may begin before the child is up
         self._scenario, self._teach = scenario, teach
         self._waiting: deque[Notes] = deque(maxlen=_MAX_WAITING)
@@ -53,6 +62,8 @@ class Learner(Child):
         kind, data = line[:1], base64.b64decode(line[1:])
         if kind == process.PART:
             self._parts.append(data)
+        elif kind == crew_student.TRACK and self._share:
+            self._share(msgspec.msgpack.decode(data, type=SharedTrack))
         elif kind == process.WHOLE:
             parts, self._parts = self._parts, []
             self._teach(pickle.loads(b"".join(parts)))  # from our own child, on a pipe that only we hold

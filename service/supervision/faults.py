@@ -50,6 +50,7 @@ class Fault(enum.Enum):
     BATTERY_CRITICAL = "battery critical"
     HELD_TOO_LONG = "fault did not clear"
     NO_PROGRESS = "take-off or return is making no progress"
+    LEASE_ENDING = "the team has not renewed our lease"
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,7 @@ RULES = {
     Fault.BATTERY_CRITICAL: Rule(Response.LAND, Until.DISARMED),
     Fault.HELD_TOO_LONG: Rule(Response.LAND, Until.DISARMED),
     Fault.NO_PROGRESS: Rule(Response.LAND, Until.DISARMED),
+    Fault.LEASE_ENDING: Rule(Response.LAND, Until.DISARMED),
     Fault.LINK_SLOW: Rule(Response.HOLD, Until.CLEARED),
     Fault.FLOW_LOST: Rule(Response.HOLD, Until.CLEARED),
     Fault.RANGE_LOST: Rule(Response.HOLD, Until.CLEARED),

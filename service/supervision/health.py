@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from firmware_bridge.values import VehicleStatus
+from service.control.fence import Fence
 from service.eye import Glance
 from service.perception.estimate import Estimate
 
@@ -26,3 +27,4 @@ class Health:
     estimate: Estimate | None
     glances: Mapping[str, Glance[object]]  # the newest from each camera
     equipment: Equipment | None
+    fence: Fence | None = None  # in a team

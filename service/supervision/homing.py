@@ -2,8 +2,10 @@
 
 import math
 
+from service.control.fence import Fence
 from service.control.guard import GuardSettings
 from service.control.motion import Motion, approach
+from service.geometry import Array
 from service.perception.estimate import Estimate
 from service.planning.routes import Routes
 from service.scenario import Scenario
@@ -22,6 +24,14 @@ class Homing:
         self._way = routes.way_home(estimate.position_m)
         self._next = 0
         self._stalled_s = 0.0
+
+    @property
+    def way_m(self) -> Array:
+        """The x and y of what is left."""
+        return self._way[self._next :, :2]
+
+    def is_open(self, fence: Fence | None) -> bool:
+        return fence is None or bool((fence.room_m(self.way_m) >= 0).all())
 
     def motion(self, estimate: Estimate, dt_s: float) -> Motion:
         self._stalled_s += dt_s

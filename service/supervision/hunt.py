@@ -9,6 +9,7 @@ from service.perception.estimate import Estimate, Sighting
 from service.planning import Action, Observation, StepResponse
 from service.planning.stepper import Decision, StepReport
 from service.scenario import Scenario
+from service.team.crew_values import Errand
 
 STEP_S = 1.0
 DEADLINE_S = 0.1  # from an observation to its action
@@ -30,6 +31,7 @@ class Hunt:
         self.counts: Counter[int | None] = Counter()  # of the steps in which each tag was seen
         self.missed_deadlines = 0
         self.planner_silent = False
+        self.errand: Errand | None = None  # the last, in a team
 
     @property
     def sightings(self) -> int:
@@ -43,6 +45,7 @@ class Hunt:
         if decision.report_time_s != self.report.time_s:
             return
         self._answered, self.planner_silent = True, False
+        self.errand = decision.team
         self._action = Action.HOVER if self._paused else decision.action
         self._heading_rad = self._yaw_rad if decision.yaw_rad is None else decision.yaw_rad
         if abs(self._height_m - estimate.position_m[2]) > _HEIGHT_SLIP_M:

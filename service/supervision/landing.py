@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from service.control.fence import Fence
 from service.control.motion import BLIND_BELOW_M, Motion, approach
 from service.geometry import Vec2
 from service.perception.estimate import Estimate, Sighting
@@ -23,8 +24,13 @@ _REPLAN_S = 0.5
 _MOST_DOUBT_M = 0.45  # allowed for; beyond it, going further would only add drift
 
 
+def longest_landing_s(height_m: float) -> float:
+    return _MAX_SIDESTEP_S + height_m / _TOUCHDOWN_MPS + _TOUCHDOWN_TIMEOUT_S
+
+
 class Landing:
-    def __init__(self, briefing: Briefing, estimate: Estimate) -> None:
+    def __init__(self, briefing: Briefing, estimate: Estimate, fence: Fence | None = None) -> None:
+        self._fence = fence  # no cell is handed on during a landing
         self._yaw_rad = estimate.yaw_rad
         self._chosen_s = -math.inf
         self._committed = False
@@ -33,7 +39,8 @@ class Landing:
     def reroute(self, briefing: Briefing, estimate: Estimate) -> None:
         self._routes = briefing.routes
         doubt_m = min(briefing.setup.config.guard.doubt_m(estimate), _MOST_DOUBT_M)
-        self._doubt_m, self._spot_m = doubt_m, self._routes.landing_spot(estimate.position_m, (), doubt_m)
+        self._doubt_m = doubt_m
+        self._spot_m = self._routes.landing_spot(estimate.position_m, (), doubt_m, self._fence)
         self._choose_until_s = estimate.time_s + _MAX_SIDESTEP_S
         if not self._committed:
             self._deadline_s = self._choose_until_s + estimate.position_m[2] / _TOUCHDOWN_MPS
@@ -54,7 +61,9 @@ class Landing:
             self._chosen_s = now_s
             # As one path, which also keeps it from landing between two targets.
             path_m = [point for track in remembered for point in _forecast(track, now_s)]
-            self._spot_m = self._routes.landing_spot((*self._spot_m, height_m), path_m, self._doubt_m)
+            self._spot_m = self._routes.landing_spot(
+                (*self._spot_m, height_m), path_m, self._doubt_m, self._fence
+            )
         velocity_mps = approach(estimate, self._spot_m, _SIDESTEP_MPS)
         if choosing and math.dist(self._spot_m, estimate.position_m[:2]) > _OVER_SPOT_M:
             return Motion(velocity_mps, max(height_m, 2 * BLIND_BELOW_M), self._yaw_rad, floor_allowed=True)

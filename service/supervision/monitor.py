@@ -7,6 +7,7 @@ from service.control.motion import BLIND_BELOW_M
 from service.perception.estimate import Estimate
 from service.supervision.faults import Fault
 from service.supervision.health import Health
+from service.supervision.landing import longest_landing_s
 
 STALL_S = 0.4  # the firmware's failsafe may have begun, and PX4 would leave it if setpoints came back
 LINK_SLOW_S = 0.15
@@ -63,6 +64,10 @@ class Monitor:
             Fault.BATTERY_LOW: battery > BATTERY_LOW,
             Fault.BATTERY_CRITICAL: battery > BATTERY_CRITICAL,
         }
+        if health.fence:
+            sound[Fault.LEASE_ENDING] = (
+                now_s + longest_landing_s(estimate.position_m[2]) < health.fence.ends_s
+            )
         if estimate.position_m[2] < BLIND_BELOW_M:
             self._blind_s = now_s
         if now_s - self._blind_s > _FIRST_HOVER_S:

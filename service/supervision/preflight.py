@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 
 from firmware_bridge.values import Finding, Level
+from service.control.fence import Fence
 from service.supervision.briefing import Briefing
 from service.supervision.health import Equipment, Health
+from service.supervision.landing import longest_landing_s
 from service.supervision.monitor import BATTERY_LOW, CAMERA_STALE_S
 
 MIN_BATTERY = BATTERY_LOW + 0.15
 MIN_FREE_MB = 200.0
 MAX_RESTING_TILT_DEG = 8.0
+_LEASED_FLIGHT_S = 30.0  # at least, before a landing would be due
 _RANGE_MUST_REACH_M = 0.3  # the blind zone is flown on inertia alone, so it may be no deeper
 
 
@@ -26,6 +29,8 @@ def findings(briefing: Briefing, health: Health) -> Iterator[Finding]:
             remedy = "nothing can fly on that; give a live camera"
             yield Finding(f"{name} source", Level.FAIL, f"it plays the recording {file}: {remedy}")
     yield _disk(equipment)
+    if health.fence:
+        yield _team(health, health.fence, setup.scenario.region.max[2])
     if health.vehicle.firmware:
         yield _rangefinder(health, setup.scenario.region.max[2])
         yield _battery(health)
@@ -69,6 +74,16 @@ def _disk(equipment: Equipment | None) -> Finding:
         remedy = f"at least {MIN_FREE_MB:.0f} MB needed: make room, or change recording.folder"
         return Finding("disk", Level.FAIL, f"{equipment.free_mb:.0f} MB free, {remedy}")
     return Finding("disk", Level.OK, f"{equipment.free_mb:.0f} MB free")
+
+
+def _team(health: Health, fence: Fence, ceiling_m: float) -> Finding:
+    left_s = fence.ends_s - health.now_s
+    if fence.not_ready:
+        return Finding("team", Level.WAIT, fence.not_ready)
+    if not left_s >= longest_landing_s(ceiling_m) + _LEASED_FLIGHT_S:
+        text = f"our lease has {max(left_s, 0):.0f} s left: `tiercel status` shows who is silent"
+        return Finding("team", Level.WAIT, text)
+    return Finding("team", Level.OK, f"we hold a lease on {fence.mine.sum()} of {fence.cells.count} cells")
 
 
 def _rangefinder(health: Health, ceiling_m: float) -> Finding:

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import replace
 
 from service.control.motion import BLIND_BELOW_M, Motion
-from service.geometry import Vec2
+from service.geometry import Array, Vec2
 from service.perception.estimate import Estimate, Sighting
 from service.planning.stepper import StepReport
 from service.supervision.briefing import Briefing
@@ -19,9 +19,11 @@ from service.supervision.monitor import Monitor
 from service.supervision.phase import Phase
 from service.supervision.step_tests import StepTests
 from service.supervision.takeoff import Takeoff
+from service.team.crew_values import Errand
 
 _FOLLOW_S = 1.5  # since the last sighting; after that it is reacquiring
 _REACQUIRE_S = 10.0  # and after that, searching again
+_WAY_SHUT = "a teammate holds the way home"
 _PHASES = {
     Takeoff: Phase.TAKEOFF,
     Hover: Phase.HOVER,
@@ -35,6 +37,7 @@ class Sortie:
     def __init__(self, briefing: Briefing, health: Health, estimate: Estimate) -> None:
         self._briefing, self._scenario = briefing, briefing.setup.scenario
         self._monitor = Monitor(health.vehicle, health.now_s)
+        self._fence = health.fence
         self._leg: Takeoff | Hover | StepTests | Hunt | Homing | Landing = Takeoff(
             self._scenario, briefing.look_rad, estimate
         )
@@ -61,7 +64,7 @@ class Sortie:
     def land(self, estimate: Estimate, reason: str) -> None:
         self.held = False
         if not isinstance(self._leg, Landing):
-            self._leg, self._leg_reason = Landing(self._briefing, estimate), reason
+            self._leg, self._leg_reason = Landing(self._briefing, estimate, self._fence), reason
 
     def rebrief(self, briefing: Briefing, estimate: Estimate) -> None:
         """The map has changed, and so may the way home or the place to land."""
@@ -86,10 +89,17 @@ class Sortie:
     def landing(self) -> Landing | None:
         return self._leg if isinstance(self._leg, Landing) else None
 
+    @property
+    def way_home_m(self) -> Array | None:
+        return self._leg.way_m if isinstance(self._leg, Homing) else None
+
     def update(self, health: Health, estimate: Estimate, dt_s: float) -> Motion | None:
         """None once we have let go."""
-        self.report = None
+        self.report, self._fence = None, health.fence
+        if isinstance(self._leg, Homing) and self._leg.overdue() and not self._leg.is_open(self._fence):
+            self.land(estimate, _WAY_SHUT)
         may_be_low = self.landing is not None or (isinstance(self._leg, Takeoff) and not self._leg.risen)
+        was_low = Fault.BATTERY_LOW in self.supervisor.faults
         faults = self._monitor.faults(health, estimate, dt_s, may_be_low) | self._leg_faults()
         self.response = self.supervisor.update(faults, dt_s)
         if self.response is Response.LET_GO:
@@ -104,6 +114,13 @@ class Sortie:
             self.land(estimate, self.supervisor.causes or "told to hold too near the floor")
         elif battery_low and isinstance(self._leg, Takeoff | Hover | StepTests | Hunt):
             self._go_home(estimate, Fault.BATTERY_LOW.value)
+        if (
+            battery_low
+            and not was_low
+            and isinstance(self._leg, Homing)
+            and not self._leg.is_open(self._fence)
+        ):
+            self.land(estimate, f"{Fault.BATTERY_LOW.value}, and {_WAY_SHUT}")
         holding = not self.landing and (self.held or self.response is Response.HOLD)
         self._advance(estimate, holding)
         if isinstance(self._leg, Landing):
@@ -119,6 +136,8 @@ class Sortie:
             return Phase.HOLD
         if not isinstance(self._leg, Hunt):
             return _PHASES[type(self._leg)]
+        if self._leg.errand and self._leg.errand.stage != "watching":
+            return Phase.RETURN if self._leg_reason else Phase.SEARCH
         unseen_s = now_s - self._last_sighting.time_s if self._last_sighting else math.inf
         return (
             Phase.FOLLOW
@@ -149,9 +168,11 @@ class Sortie:
                 self.report = leg.report
                 goal = self._scenario.goal
                 over = leg.sightings >= goal.sightings or leg.report.index >= goal.max_steps
-                if over and not (self.held or config.mission.keep_following):
+                if over and not (self.held or config.mission.keep_following or self._fence):
                     counts = " and ".join(str(leg.counts[tag_id]) for tag_id in self._tracks)
                     self._go_home(estimate, f"{counts} sightings in {leg.report.index} steps")
+            elif leg.errand and not holding:
+                self._follow_team(leg.errand, leg.report.index, estimate)
         elif isinstance(leg, Takeoff) and not holding and leg.finished(estimate):
             if config.mission.kind == "hover":
                 self._leg = Hover(estimate)
@@ -167,8 +188,20 @@ class Sortie:
         elif isinstance(leg, Homing) and not holding and leg.arrived(estimate):
             self.land(estimate, "back at the start")
 
-    def _go_home(self, estimate: Estimate, reason: str | None) -> None:
+    def _follow_team(self, errand: Errand, steps: int, estimate: Estimate) -> None:
+        """The planner flies a team's return, since that means asking for cells and giving way."""
+        if errand.stage in ("searching", "watching"):
+            return
+        outcome = "every target found" if errand.all_found else "not every target found"
+        self._leg_reason = self._leg_reason or f"{outcome} in {steps} steps"
+        if errand.stage == "stranded":
+            self.land(estimate, _WAY_SHUT)
+        elif errand.stage == "home" and not self._go_home(estimate, self._leg_reason).is_open(self._fence):
+            self.land(estimate, "back at the start")
+
+    def _go_home(self, estimate: Estimate, reason: str | None) -> Homing:
         self._leg_reason = reason
         config = self._briefing.setup.config
         speed_mps = config.planner.response.speed_mps
         self._leg = Homing(self._scenario, self._briefing.routes, speed_mps, config.guard, estimate)
+        return self._leg

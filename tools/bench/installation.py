@@ -14,6 +14,7 @@ from tools.bench.trial import Trial
 
 SOCKET = "operator.sock"
 PORT = "autopilot"
+CERTIFICATES = "certificates"
 
 # No calibration is perfect. One sigma of each error:
 _FOCAL_ERROR = 0.003
@@ -57,6 +58,10 @@ def install(trial: Trial, folder: Path) -> Path:
         "live": {"port": 0},
     }
     config["planner"] |= {"model": str(trial.model.absolute())} if trial.model else {}
+    if trial.team:
+        (folder / "team.toml").write_bytes(msgspec.toml.encode(trial.team))
+        name = trial.team.names[trial.member]
+        config["team"] = {"file": "team.toml", "name": name, "certificates": CERTIFICATES}
     config |= {name: config.get(name, {}) | table for name, table in trial.settings.items()}
     path = folder / "tiercel.toml"
     path.write_bytes(msgspec.toml.encode(config))

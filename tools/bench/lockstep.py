@@ -28,9 +28,13 @@ from service.study.student import Student
 from service.supervision.briefing import Briefing
 from service.supervision.health import Equipment
 from service.supervision.sortie import Sortie
+from service.team.crew import Crew
+from service.team.crew_student import TeamNotes, TeamStudent
+from service.team.crew_values import Packet
 from service.workers import Eyes, stepper_for
 from tools.bench.agenda import Agenda
 from tools.bench.attendant import POLL_S, Attendant, Progress
+from tools.bench.commons import Commons
 from tools.bench.filming import Exposure
 from tools.bench.installation import install
 from tools.bench.trial import Trial, Verdict
@@ -47,7 +51,9 @@ _FREE_MB = 10_000.0
 
 
 class Lockstep:
-    def __init__(self, trial: Trial) -> None:
+    def __init__(
+        self, trial: Trial, commons: Commons | None = None, clock_s: float = _DAEMON_CLOCK_S
+    ) -> None:
         cv2.setNumThreads(1)
         self._cleanup = contextlib.ExitStack()
         with tempfile.TemporaryDirectory(prefix="tiercel-") as folder:
@@ -55,8 +61,9 @@ class Lockstep:
         self._model = trial.model
         if self._setup.model_path and not trial.model:
             self._model = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / DEFAULT_MODEL
-        self.world = World(trial)
-        self.world.daemon_clock_s = _DAEMON_CLOCK_S
+        self.world = World(trial, commons)
+        self.world.daemon_clock_s = self._clock_s = clock_s
+        self.transmit: Callable[[bytes], None] = lambda _: None  # to the team
         self._cleanup.callback(self.world.close)
         self.ticks = 0
         self.last_tick: Tick | None = None
@@ -83,18 +90,23 @@ class Lockstep:
         self._agenda.add(self.now_s + delay_s, action)
 
     def restart(self) -> None:
-        self.flight, self.stepper = Flight(self._setup), stepper_for(self._setup)
+        crew = Crew(self._setup, self.ticks + 1, self.now_s + self._clock_s) if self._setup.team else None
+        self.flight, self.stepper = Flight(self._setup, crew=crew), stepper_for(self._setup)
         self.eyes, self._notebook = Eyes(self._setup, self.flight.gimbal_readings), None
         if self._model:
-            student = Student(self._model, self.stepper.teach, _say)
-            student.take(Notes(_DAEMON_CLOCK_S, scenario=self._setup.scenario))
-            self._notebook = Notebook(student.take)
+            learning = self._model, self.stepper.teach, _say
+            self._student = TeamStudent(*learning, self._share) if crew else Student(*learning)
+            self._student.take(Notes(self._clock_s, scenario=self._setup.scenario))
+            self._notebook = Notebook(self._student.take)
         config = self._setup.config
         self._sampler = Sampler()
         self.height_learner = Learner(config.control, config.planner.response.climb_m)
         self._news: list[News] = [Equipment(free_mb=_FREE_MB)]
         self._unread = b""
         self._alive, self._control_hung, self._planner_hung = True, False, False
+
+    def receive(self, packet: bytes) -> None:
+        self._news.append(Packet(packet))
 
     def kill(self) -> None:
         self._alive = False
@@ -124,14 +136,19 @@ class Lockstep:
         if not self.answers:
             self.world.write(b"", now_s)
             return
-        output = self.flight.tick(now_s + _DAEMON_CLOCK_S, self._unread, self._news)
+        output = self.flight.tick(now_s + self._clock_s, self._unread, self._news)
         if self._journal:
-            self._journal.tick(now_s + _DAEMON_CLOCK_S, self._unread, output)
+            self._journal.tick(now_s + self._clock_s, self._unread, output)
         if self._notebook:
-            self._notebook.tick(now_s + _DAEMON_CLOCK_S, output, self.flight.mission.phase)
+            self._notebook.tick(now_s + self._clock_s, output, self.flight.mission.phase)
         self._unread = b""
         self._news.clear()
+        if self._model and output.tracks:
+            down = not self.flight.mission.in_control
+            self._student.take(TeamNotes(now_s + self._clock_s, last=down, shared=output.tracks))
         self.world.write(output.data, now_s)
+        for packet in output.packets:
+            self.transmit(packet)
         for report in () if self._planner_hung else output.reports:
             self._plan(report)
         self.last_tick = output.tick
@@ -172,11 +189,16 @@ class Lockstep:
         if not self._alive:
             return
         eye = self.eyes.named[exposure.camera]
-        stamp_s, picture = exposure.arrives_s + _DAEMON_CLOCK_S, cache(exposure.develop)
+        stamp_s, picture = exposure.arrives_s + self._clock_s, cache(exposure.develop)
         if self._journal and self._journal.wants_pictures:
             self._journal.picture(exposure.camera, stamp_s, picture())
         glance = eye.look(stamp_s, picture, self.flight.estimator.history())
+        if self.stepper.team and glance.result:
+            self.stepper.team.album.keep(glance, picture())
         self._agenda.add(exposure.arrives_s + _VISION_S, partial(self._news.append, glance))
+
+    def _share(self, track: News) -> None:
+        self.later(_LEARNING_S, partial(self._news.append, track))
 
     def _learn_height(self, tick: Tick) -> None:
         for sample in self._sampler.take(tick):

@@ -97,6 +97,7 @@ def draw_flight(
     target_path_m: ArrayLike,
     sightings_m: ArrayLike,
     title: str,
+    teammates_m: Sequence[ArrayLike] = (),
 ) -> None:
     """Writes a PNG. Rows are (t, x, y) or (t, x, y, z); the vehicle's z fills the strip of heights.
 
@@ -115,6 +116,10 @@ def draw_flight(
     _draw_hall(sheet, plan, hall, px_per_m)
     for column in range(1, targets.shape[1], 2):
         sheet.line(plan.px(targets[:, column : column + 2]), _TARGET, 1.5)
+    for teammate in (_rows(each, 3) for each in teammates_m):
+        sheet.line(plan.px(teammate[:, 1:3]), _FLOWN, 1.5)
+        sheet.mark(plan.px(teammate[0, 1:3]), "start")
+        sheet.mark(plan.px(teammate[-1, 1:3]), "landing")
     sheet.line(plan.px(estimated[:, 1:3]), _ESTIMATED, 3.5)
     sheet.line(plan.px(flown[:, 1:3]), _FLOWN, 1.5)
     for kind, rows in (("sighting", sightings), ("start", flown[:1]), ("landing", flown[-1:])):

@@ -22,6 +22,7 @@ from service.recording.mcap_file import is_finished
 from service.runtime.operator import ask
 from tools.bench.agenda import Agenda
 from tools.bench.attendant import POLL_S, Attendant, Progress
+from tools.bench.commons import Commons
 from tools.bench.filming import Exposure
 from tools.bench.installation import PORT, SOCKET, frames_pipe, install
 from tools.bench.trial import Trial, Verdict
@@ -40,9 +41,11 @@ class BenchError(RuntimeError):
 class Realtime:
     """The world runs in threads of this process; `ask` is the operator's socket."""
 
-    def __init__(self, trial: Trial, folder: Path) -> None:
+    def __init__(self, trial: Trial, folder: Path, commons: Commons | None = None) -> None:
+        """The world of a team's member stands still until `begin`."""
         cv2.setNumThreads(1)
-        self.world, self.folder = World(trial), folder
+        self.world, self.folder = World(trial, commons), folder
+        self._alone = trial.team is None
         self.config = install(trial, folder)
         self._cleanup = contextlib.ExitStack()
         self._stopping = threading.Event()
@@ -69,14 +72,18 @@ class Realtime:
             self.restart()
             cleanup.callback(self.kill)
             self._await_boot()
-            self.world.daemon_clock_s = time.monotonic()
-            for name in self._exposures:
-                threading.Thread(target=self._film, args=(name,), daemon=True).start()
-            self._turning = threading.Thread(target=self._turn, daemon=True)
-            self._turning.start()
-            cleanup.callback(self.freeze)
             self._cleanup = cleanup.pop_all()
+        if self._alone:
+            self.begin(time.monotonic())
         return self
+
+    def begin(self, zero_s: float) -> None:
+        self.world.daemon_clock_s = zero_s
+        for name in self._exposures:
+            threading.Thread(target=self._film, args=(name,), daemon=True).start()
+        self._turning = threading.Thread(target=self._turn, daemon=True)
+        self._turning.start()
+        self._cleanup.callback(self.freeze)
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()

@@ -7,6 +7,7 @@ from typing import Literal
 from service.geometry import Array
 from service.planning.planner import Assumption
 from service.scenario import Scenario
+from service.team.roster import Roster
 from tools.bench.build import Build
 from tools.bench.carrying import Move
 
@@ -40,6 +41,8 @@ class Trial:
     carried: tuple[Move, ...] = ()  # by hand, in place of flying
     installed: Path | None = None  # a configuration to use as it is, in place of one written from the truth
     model: Path | None = None  # of what is "learned"; without one, the run begins knowing nothing
+    team: Roster | None = None
+    member: int = 0
 
 
 @dataclass(frozen=True)

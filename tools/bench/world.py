@@ -10,13 +10,12 @@ from tools.bench import autopilot as stand_ins
 from tools.bench import external
 from tools.bench.autopilot.gimbal import Gimbal
 from tools.bench.carrying import Carried
+from tools.bench.commons import Commons
 from tools.bench.filming import Exposure, Shutter
-from tools.bench.floor import generated_floor, load_floor
 from tools.bench.hall import Hall
 from tools.bench.judge import Judge
 from tools.bench.line import Line
 from tools.bench.referee import Referee
-from tools.bench.target import ToyCar
 from tools.bench.trial import Trial
 from tools.bench.truth import VehicleTruth
 from tools.bench.vehicle import Multirotor
@@ -49,16 +48,16 @@ class FlightController(Protocol):
 
 
 class World:
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, commons: Commons | None = None) -> None:
+        """The later drones of a team are given the first one's `commons`."""
         scenario, start = trial.scenario, trial.scenario.start
         streams = np.random.default_rng(trial.seed).spawn(8)
         placing, flying, sensing, driving, flooring, down, front, self.misfortune = streams
         dx, dy = (start.sigma_m * placing.standard_normal(2).clip(-2, 2)).tolist()
         yaw_rad = math.radians(start.yaw_deg + placing.uniform(-PLACEMENT_YAW_DEG, PLACEMENT_YAW_DEG))
         self.hall = Hall(scenario)
-        self.floor = load_floor(trial.floor) if trial.floor else generated_floor(flooring)
-        drivers = driving, *driving.spawn(len(scenario.other_targets))
-        self.cars = [ToyCar(scenario, rng, index) for index, rng in enumerate(drivers)]
+        self.commons, self._member = commons or Commons(trial, driving, flooring), trial.member
+        self.floor, self.cars = self.commons.floor, self.commons.cars
         self.line = Line(self.misfortune)
         self.judge = Judge(scenario, self.hall)
         self.referee = Referee()
@@ -134,8 +133,7 @@ class World:
         self._watch_s += _WATCH_S
         truth = self.vehicle.truth
         if self.judge.taken_off_s is not None:  # as in the mission model, the target sets off with the search
-            for car in self.cars:
-                car.step(_WATCH_S, truth.position_m)
+            self.commons.drive(self._watch_s, _WATCH_S, self._member, truth.position_m)
         targets = [car.truth for car in self.cars]
         self.judge.watch(truth, *targets, piloted=self.autopilot.in_control == "pilot")
         self.referee.watch(truth, self.autopilot.armed, self.autopilot.in_control)

@@ -21,6 +21,7 @@ from service.errors import BadInputError
 from service.planning.planner import Assumption
 from service.scenario import load_scenario
 from service.study.student import open_model
+from service.team.leases import MAX_MEMBERS
 from service.toml_file import refuse
 from tools.batch import run_batch
 from tools.bench import attendant
@@ -32,7 +33,9 @@ from tools.bench.mishaps import MISHAPS, parse_strike
 from tools.bench.picture import draw_flight
 from tools.bench.realtime import BenchError, fly_realtime
 from tools.bench.summary import summarise
+from tools.bench.team_trial import DEFAULT_LOSS, LINK_DOWN
 from tools.bench.trial import Firmware, Trial, Verdict
+from tools.cli.bench_team import bench_team, team_of
 from tools.cli.output import check_output, json_option, print_result
 
 
@@ -52,7 +55,15 @@ from tools.cli.output import check_output, json_option, print_result
     "faults",
     metavar="NAME@SECONDS",
     multiple=True,
-    help=f"Cause a fault this long after the run begins: {', '.join(MISHAPS)}.",
+    help=f"Cause a fault this long after the run begins: {', '.join(MISHAPS)}. In a team also "
+    f"{LINK_DOWN}@SECONDS[+SECONDS]; they strike the last drone, or the one in DRONE:NAME@SECONDS.",
+)
+@click.option("--drones", type=click.IntRange(1, MAX_MEMBERS), help="Fly a team of this many, side by side.")
+@click.option("--team", type=click.Path(path_type=Path), help="Fly the team in this file, from its starts.")
+@click.option(
+    "--loss",
+    type=click.FloatRange(0, 1),
+    help=f"The share of a team's packets that is lost in lockstep.  [default: {DEFAULT_LOSS}]",
 )
 @click.option(
     "--assume",
@@ -88,6 +99,9 @@ def bench(
     realtime: bool,
     simulator: str | None,
     faults: tuple[str, ...],
+    drones: int | None,
+    team: Path | None,
+    loss: float | None,
     assume: Assumption,
     model: Path | None,
     gimbal: bool,
@@ -111,19 +125,27 @@ def bench(
         raise BadInputError("--gimbal cannot go with --simulator: only the stand-in autopilots carry one")
     if model and assume != "learned":
         raise BadInputError(f"--model is only used with --assume learned, and --assume is {assume}")
+    roster = team_of(hall, drones, team)
+    if roster and (simulator or model):
+        raise BadInputError("a team cannot go with --simulator or --model: each drone needs one of its own")
+    if loss is not None and (realtime or not roster):
+        raise BadInputError("--loss is only used by a team in lockstep")
     if model:
         open_model(model, hall)
         check_output("--model", model, model.suffix.lower())
-    elif assume == "learned":
+    elif assume == "learned" and not roster:
         scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory(prefix="tiercel-"))
         model = Path(scratch) / DEFAULT_MODEL
-    strikes = tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
+    strikes = () if roster else tuple(parse_strike(text, realtime, simulator is not None) for text in faults)
     first = Trial(hall, seed, assume, floor, autopilot=autopilot, simulator=simulator, strikes=strikes)
     first = replace(first, log=log, settings={"recording": {"frames": frames}})
     first = replace(first, model=model, build=Build(gimbal=GIMBAL_CAMERA if gimbal else None))
     trials = [replace(first, seed=seed + run) for run in range(runs)]
     if log and runs > 1:
         trials = [replace(trial, log=log.with_stem(f"{log.stem}-{trial.seed}")) for trial in trials]
+    if roster:
+        print_result(bench_team(trials, roster, loss, faults, realtime, picture), as_json)
+        return
     if realtime or simulator or model or runs == 1:
         verdicts = [_watch(trial, realtime) for trial in trials]
     else:

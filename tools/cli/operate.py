@@ -1,13 +1,17 @@
 """`tiercel start`, `hold`, `land` and `status`"""
 
 import time
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from msgspec import to_builtins
 
+from service.errors import BadInputError
 from service.orders import Order, Reply, Status
 from service.runtime.operator import DEFAULT_SOCKET, ask
+from service.team.crew_values import Found, TeamStatus
 from tools.cli.output import json_option, print_result
 
 _POLL_S = 0.05
@@ -60,16 +64,48 @@ def land(socket: Path, as_json: bool) -> None:
 @click.command()
 @socket_option
 @json_option
-def status(socket: Path, as_json: bool) -> None:
+@click.option(
+    "--pictures",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Save the picture of each of the team's finds in this folder.",
+)
+def status(socket: Path, as_json: bool, pictures: Path | None) -> None:
     """Show what the daemon is doing."""
     state = _send(socket, Order("status"))
     fields = to_builtins(state)
+    if pictures:
+        _save_pictures(state.team.finds if state.team else (), pictures)
     if not as_json:
+        del fields["team"]
         for target in fields.pop("targets"):
             tag_id = target.pop("tag_id")
             fields |= {f"target_{tag_id}_{key}": value for key, value in target.items()}
         fields |= {f"gimbal_{key}": value for key, value in (fields.pop("gimbal") or {}).items()}
+        fields |= _team_fields(state.team) if state.team else {}
     print_result(fields, as_json)
+
+
+def _team_fields(team: TeamStatus) -> dict[str, object]:
+    fields = {"team_name": team.name, "team_lease_left_s": team.lease_left_s, "team_cells": team.cells}
+    return (
+        fields
+        | ({"team_watching": team.watching} if team.watching else {})
+        | {f"teammate_{each.name}": each.headline for each in team.teammates}
+        | {f"find_{each.tag_id}": each.headline for each in team.finds}
+    )
+
+
+def _save_pictures(finds: Sequence[Found], folder: Path) -> None:
+    """Named by their content, so that a later search overwrites none."""
+    shown = [each for each in finds if each.picture]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for each in shown:
+            (folder / f"target-{each.tag_id}-{zlib.crc32(each.picture):08x}.jpg").write_bytes(each.picture)
+    except OSError as error:
+        allowed = f"a folder that can be written to ({error.strerror})"
+        raise BadInputError(f"--pictures is '{folder}'; it must be {allowed}") from None
+    click.echo(f"Pictures saved in {folder}: {len(shown)}", err=True)
 
 
 def _settled(socket: Path, order: Order) -> Status:
