@@ -12,10 +12,12 @@ from service.live.viewfinder import Viewfinder
 from service.orders import Reply
 from service.perception.camera import Image
 from service.perception.history import History
+from service.team.crew_plan import team_plan
 
 
 class Showcase:
     def __init__(self, setup: Setup) -> None:
+        self._team = team_plan(setup)
         self._viewfinders = {
             name: Viewfinder(camera, setup.scenario.targets) for name, camera in setup.cameras.items()
         }
@@ -32,6 +34,8 @@ class Showcase:
             "scenario": flight.setup.scenario,
             "estimate": flight.health.estimate,
             "belief": decision.belief if decision else None,
+            "team": self._team,
+            "holders": flight.crew.standing.holders if flight.crew else None,
         }
         views = (each.view(time.monotonic(), history) for each in self._viewfinders.values())
         return Snapshot(msgspec.json.encode(state, enc_hook=float), [view for view in views if view])

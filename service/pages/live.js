@@ -4,6 +4,7 @@ const TRAIL_POINTS = 600;
 const OLD_FRAME_S = 1;
 const LEVELS = ["fail", "wait", "warn", "ok"];
 const trail = { path: [], tracks: {} };
+let teamPaths = {};
 
 function extend(points, newest) {
   if (newest && String(newest) !== String(points.at(-1))) points.push(newest);
@@ -25,7 +26,13 @@ function gimbalFacts({ gimbal }) {
   return { gimbal: gimbal.problem ?? aim, "gimbal sightings": gimbal.sightings, "gimbal last saw": point(gimbal.last_seen_m) };
 }
 
-function showState({ status, findings, scenario, estimate, belief }) {
+function teamFacts({ team }) {
+  if (!team) return {};
+  const watching = team.watching.length ? { watching: team.watching.join(", ") } : {};
+  return { "this drone": team.name, "lease left": fixed(team.lease_left_s, 0, " s"), "cells held": team.cells, ...watching };
+}
+
+function showState({ status, findings, scenario, estimate, belief, team: plan, holders }) {
   const waiting = status.phase === "wait";
   const heading = [status.phase, waiting ? (status.not_ready ? "not ready" : "ready") : status.reason];
   byId("heading").textContent = document.title = `tiercel: ${heading.filter(Boolean).join(", ")}`;
@@ -41,6 +48,7 @@ function showState({ status, findings, scenario, estimate, belief }) {
     "landmark fixes": status.landmark_fixes,
     ...targetFacts(status),
     ...gimbalFacts(status),
+    ...teamFacts(status),
     steps: status.steps,
     "missed deadlines": status.missed_deadlines,
     "control late, p99": fixed(status.control_late_p99_ms, 1, " ms"),
@@ -56,7 +64,13 @@ function showState({ status, findings, scenario, estimate, belief }) {
   if (!waiting) extend(trail.path, status.position_m);
   const seen = status.targets.length ? status.targets : [{ tag_id: scenario.target.tag_id, last_seen_m: status.target_m }];
   for (const { tag_id, last_seen_m } of seen) extend((trail.tracks[tag_id] ??= []), last_seen_m);
-  drawMap(byId("map"), { scenario, estimate, belief, aim_m: status.gimbal?.aim_m, ...trail });
+  const team = plan && { ...plan, ...status.team, holders, paths: teamPaths };
+  if (team) {
+    if (status.phase === "arm") teamPaths = {};
+    extendPaths(teamPaths, team.teammates, TRAIL_POINTS);
+    showTeam(team.teammates, team.finds);
+  }
+  drawMap(byId("map"), { team, scenario, estimate, belief, aim_m: status.gimbal?.aim_m, ...trail });
 }
 
 async function showCamera(name, picture) {

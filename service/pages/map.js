@@ -6,7 +6,7 @@ const MAP_LABELS_PX_PER_M = 8; // on a smaller scale the landmarks' ids would co
 const MAP_KEY = [["vehicle, with 3σ", "vehicle"], ["target", "target"], ["belief", "belief"], ["landmark", "landmark"]];
 
 // `scene` has the scenario, and may have: path (a list of x, y), tracks (one for each tag), estimate, belief,
-// and aim_m, where the gimbal looks.
+// aim_m, where the gimbal looks, and team (see team.js).
 function drawMap(canvas, scene) {
   const { min, max } = scene.scenario.region;
   const [spanX, spanY] = [0, 1].map((axis) => max[axis] - min[axis] + 2 * MAP_MARGIN_M);
@@ -17,7 +17,8 @@ function drawMap(canvas, scene) {
   const at = ([x, y]) => [leftPx + (x - min[0] + MAP_MARGIN_M) * scale, (max[1] + MAP_MARGIN_M - y) * scale];
   const view = { context, at, scale };
   drawRoom(view, scene.scenario);
-  if (scene.belief) drawBelief(view, scene.belief);
+  if (scene.team) drawTeam(view, scene.scenario.region, scene.team);
+  if (scene.belief && !scene.team) drawBelief(view, scene.belief);
   const named = scene.scenario.other_targets?.length > 0;
   for (const [tagId, track] of Object.entries(scene.tracks ?? {})) {
     drawTrack(view, track);

@@ -8,6 +8,14 @@ const SHADES = [COLOURS.vehicle, COLOURS.target, COLOURS.landmark];
 
 const upTo = (rows, time_s) => rows.filter((each) => each[0] <= time_s + 0.006);
 
+function teamAt(time_s) {
+  const told = upTo(data.teammates, time_s).map((each) => each[1]);
+  const paths = {};
+  for (const teammates of told) extendPaths(paths, teammates);
+  const finds = upTo(data.finds, time_s).map((each) => each[1]);
+  return { ...data.team, holders: upTo(data.territories, time_s).at(-1)?.[1], teammates: told.at(-1) ?? [], paths, finds };
+}
+
 function showMoment(time_s) {
   slider.value = time_s;
   const index = Math.max(0, series.time_s.findLastIndex((each) => each <= time_s));
@@ -19,7 +27,10 @@ function showMoment(time_s) {
   const planning = time_s - decided_s < 2;
   const tracks = {};
   for (const [, x, y, tag_id] of upTo(data.sightings, time_s)) (tracks[tag_id] ??= []).push([x, y]);
+  const team = data.team && teamAt(time_s);
+  if (team) showTeam(team.teammates, data.finds.map((each) => each[1]));
   drawMap(byId("map"), {
+    team,
     scenario: upTo(data.maps, time_s).at(-1)[1],
     path: Array.from(series.x_m.subarray(0, index + 1), (x, each) => [x, series.y_m[each]]),
     tracks,

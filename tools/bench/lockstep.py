@@ -58,9 +58,9 @@ class Lockstep:
         self._cleanup = contextlib.ExitStack()
         with tempfile.TemporaryDirectory(prefix="tiercel-") as folder:
             self._setup = load_setup(install(trial, Path(folder)))
-        self._model = trial.model
+        self.model = trial.model
         if self._setup.model_path and not trial.model:
-            self._model = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / DEFAULT_MODEL
+            self.model = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / DEFAULT_MODEL
         self.world = World(trial, commons)
         self.world.daemon_clock_s = self._clock_s = clock_s
         self.transmit: Callable[[bytes], None] = lambda _: None  # to the team
@@ -93,8 +93,8 @@ class Lockstep:
         crew = Crew(self._setup, self.ticks + 1, self.now_s + self._clock_s) if self._setup.team else None
         self.flight, self.stepper = Flight(self._setup, crew=crew), stepper_for(self._setup)
         self.eyes, self._notebook = Eyes(self._setup, self.flight.gimbal_readings), None
-        if self._model:
-            learning = self._model, self.stepper.teach, _say
+        if self.model:
+            learning = self.model, self.stepper.teach, _say
             self._student = TeamStudent(*learning, self._share) if crew else Student(*learning)
             self._student.take(Notes(self._clock_s, scenario=self._setup.scenario))
             self._notebook = Notebook(self._student.take)
@@ -143,7 +143,7 @@ class Lockstep:
             self._notebook.tick(now_s + self._clock_s, output, self.flight.mission.phase)
         self._unread = b""
         self._news.clear()
-        if self._model and output.tracks:
+        if self.model and output.tracks:
             down = not self.flight.mission.in_control
             self._student.take(TeamNotes(now_s + self._clock_s, last=down, shared=output.tracks))
         self.world.write(output.data, now_s)

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -78,9 +78,7 @@ def fly_team_lockstep(team: TeamTrial, show: Show | None = None) -> TeamVerdict:
 
 
 def fly_team_realtime(team: TeamTrial, show: Show | None = None) -> TeamVerdict:
-    team = replace(team, roster=_on_loopback(team.roster))
-    with contextlib.ExitStack() as running:
-        drones = _boot(team, running)
+    with realtime_team(team) as drones:
         judge, attendants = TeamJudge(team), _attendants(team, drones, show)
         while not all(each.finished for each in attendants):
             time.sleep(POLL_S)
@@ -97,6 +95,12 @@ def fly_team_realtime(team: TeamTrial, show: Show | None = None) -> TeamVerdict:
             if trial.log:
                 drone.keep_log(trial.log)
         return _verdict(judge, attendants, [drone.world for drone in drones])
+
+
+@contextlib.contextmanager
+def realtime_team(team: TeamTrial) -> Iterator[list[Realtime]]:
+    with contextlib.ExitStack() as running:
+        yield _boot(replace(team, roster=_on_loopback(team.roster)), running)
 
 
 def _boot(team: TeamTrial, running: contextlib.ExitStack) -> list[Realtime]:

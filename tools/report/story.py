@@ -10,6 +10,8 @@ from service.geometry import Vec2
 from service.recording.entries import GAP
 from service.recording.reader import Log
 from service.recording.records import Event
+from service.team.crew_plan import team_plan
+from service.team.crew_values import Found, Standing
 from tools.report.series import Series, Tick, thinned
 
 _TOPICS = {
@@ -18,6 +20,8 @@ _TOPICS = {
     "/order",
     "/map",
     "/planner/decision",
+    "/team/standing",
+    "/team/find",
     "/vision/down",
     "/vision/front",
     "/vision/gimbal",
@@ -67,6 +71,7 @@ class Story:
             name: [] for name in ("events", "decisions", "sightings", "down_ms", "front_ms", "gimbal_ms")
         }
         self._rows["maps"] = [(0.0, log.setup.scenario)]
+        self._rows |= {"territories": [], "teammates": [], "finds": []}
         self._began_s: float | None = None
         self._last: Tick | None = None
         waiting: list[tuple[str, bytes]] = []
@@ -94,7 +99,8 @@ class Story:
             "tick_p99_ms": float(np.percentile(ticks_ms, 99)) if ticks_ms.size else None,
             "log": self._log.condition(any(text.startswith(GAP) for _, text, _ in self._rows["events"])),
         }
-        return {"summary": summary, "series": thinned(columns), "config": header.config, **self._rows}
+        whole = {"summary": summary, "config": header.config, "team": team_plan(self._log.setup)}
+        return {**whole, "series": thinned(columns), **self._rows}
 
     def _take_tick(self, tick: Tick, before: list[tuple[str, bytes]]) -> None:
         began_s = self._began_s = tick.time_s if self._began_s is None else self._began_s
@@ -118,6 +124,14 @@ class Story:
         elif topic == "/map":
             rows["maps"].append((at_s, decode(json, _Map).scenario))
             rows["events"].append((at_s, "the map was changed", False))
+        elif topic == "/team/standing":
+            standing = decode(json, Standing)
+            rows["teammates"].append((at_s, standing.teammates))
+            if not rows["territories"] or rows["territories"][-1][1] != standing.holders:
+                rows["territories"].append((at_s, standing.holders))
+        elif topic == "/team/find":
+            found = decode(json, Found)
+            rows["finds"] += [] if any(found == known for _, known in rows["finds"]) else [(at_s, found)]
         elif topic == "/planner/decision":
             decision = decode(json, _Decision)
             waited_ms = round(1e3 * (now_s - decision.report_time_s), 1)
