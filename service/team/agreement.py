@@ -32,13 +32,14 @@ class Heard(NamedTuple):
 class Agreement:
     """One drone's side. Call `update` about once a message, and send `bids` to every teammate.
 
-    `capacity` is how many targets this drone can watch at once. `bids` is target, price, target, price...
+    `capacity` is how many targets this drone can watch at once, and may be changed between updates.
+    `bids` is target, price, target, price...
     """
 
     def __init__(self, member: int, capacity: int = 1) -> None:
         if capacity < 1:
             raise ValueError(f"the capacity is {capacity}; it must be 1 target or more")
-        self._member, self._capacity = member, capacity
+        self._member, self.capacity = member, capacity
         self.own: tuple[int, ...] = ()
         self.bids: tuple[float, ...] = ()
 
@@ -80,7 +81,7 @@ class Agreement:
                     if prices.get(target, 0.0) < price * rank < math.inf:
                         prices[target] = price * rank
         # The bids as sent settle a contest. Judged by newer values, both sides might give way.
-        for target, offer in zip(self.own, self.bids[1::2], strict=True):
+        for target, offer in zip(self.bids[::2], self.bids[1::2], strict=True):
             if offer >= prices.get(target, math.inf):
                 del prices[target]
         return np.array([prices.get(target, 0.0) for target in targets])
@@ -90,11 +91,11 @@ class Agreement:
         if not profits.size:
             return 0.0, []
         gains = profits.clip(0)
-        if self._capacity < gains.shape[1]:
-            gains = np.sort(gains, axis=1)[:, -self._capacity :]
+        if self.capacity < gains.shape[1]:
+            gains = np.sort(gains, axis=1)[:, -self.capacity :]
         totals = gains @ np.ones(gains.shape[1])
         row = profits[totals.argmax()]
-        order = np.argsort(-row, kind="stable")[: self._capacity]
+        order = np.argsort(-row, kind="stable")[: self.capacity]
         return float(totals.max()), order[row[order] > 0].tolist()
 
     def _margins(self, profits: Array, chosen: list[int]) -> Array:

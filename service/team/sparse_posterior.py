@@ -67,8 +67,11 @@ def fit(weights: Array, readings: Array, scales: Array, rounds: int = ROUNDS) ->
         solved = back @ _inverse(forward @ cross + noise)
         pull = solved @ readings
         mean = prior.times(pull)
+        fitted = mean * pull
+        if length == 1:
+            fitted[mean < 0] = 0  # no target is negative, so such a cell has earned no variance
         # tr(B^-1 C) for each block, in a form that needs no inverse of B.
-        excess = (mean * pull - np.einsum("ij,ij->i", solved, cross)).reshape(count, length).sum(axis=1)
+        excess = (fitted - np.einsum("ij,ij->i", solved, cross)).reshape(count, length).sum(axis=1)
         scales = np.maximum(prior.scales * (1 + excess / length), _LEAST_SCALE)
         within = prior.within
         if length > 1:

@@ -22,6 +22,7 @@ MOST_RESULTS = 256
 LONGEST_BLOCK = 128
 LARGEST_READING = 1e4  # in units of the noise
 _FIRST_VARIANCE = 8.0
+_LEAST_GAIN = 0.01  # of the best. Any look buys another draw, so one that is 100 times dearer never wins
 
 
 class Choice(NamedTuple):
@@ -143,7 +144,9 @@ class Spats:
             posterior = Posterior(np.zeros(cells), prior, np.zeros((0, cells)), np.zeros((cells, 0)))
             guess = self._rng.laplace(size=cells)
         gains = self._looks.gains(posterior.covariance(), posterior.mean - guess.clip(0))
-        rates = np.where(np.isinf(costs), -np.inf, np.where(gains > 0, gains / costs, gains))
+        gains[np.isinf(costs)] = -np.inf
+        best = gains.max()
+        rates = (gains.clip(0) + _LEAST_GAIN * best) / costs if best > 0 else gains * costs
         return Choice(int(rates.argmax()), length, posterior.mean * self._sigma)
 
     def _fit(self, scales: Array) -> Posterior:

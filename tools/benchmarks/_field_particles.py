@@ -30,9 +30,15 @@ class Belief:
         return Particles(self.positions, field_variances=self._variances)
 
     def seen(self, time_s: float, position: Array, velocity: Array, zoom: Zoom) -> None:
+        self.record(time_s, position, velocity, zoom)
+        self.place(position, zoom)
+
+    def record(self, time_s: float, position: Array, velocity: Array, zoom: Zoom) -> None:
         noise = zoom.velocity_sigma_mps**2 + (_GRADIENT * zoom.position_sigma_m) ** 2
         sample = Samples(np.array([time_s]), position[None], velocity[None], np.array([noise]))
         self.samples = joined([self.samples, sample])
+
+    def place(self, position: Array, zoom: Zoom) -> None:
         self.positions = self._rng.normal(position, zoom.position_sigma_m, (COUNT, 2))
         self._draw_patterns()
 

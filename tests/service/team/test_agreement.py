@@ -99,3 +99,10 @@ def test_any_numbers_from_a_teammate_leave_our_bids_finite(bids, age_s):
 def test_targets_that_no_message_could_carry_are_refused(values):
     with pytest.raises(ValueError, match="at most 256 targets"):
         Agreement(0).update(values, {})
+
+
+def test_a_drone_takes_more_targets_when_its_capacity_grows():
+    drone, values = Agreement(0), {4: 1.0, 5: 3.0, 6: 2.0}
+    assert drone.update(values, {}) == (5,)
+    drone.capacity = 2
+    assert drone.update(values, {}) == (5, 6)
