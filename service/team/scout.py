@@ -8,7 +8,8 @@ import numpy as np
 
 from service.geometry import Array, Vec2
 from service.team.ground import Grid, Ground, Window
-from service.team.lanes import Lanes, Lattice
+from service.team.lanes import SHUT, Lanes, Lattice
+from service.team.messages import Intent
 from service.team.nats import Eye, Nats
 from service.team.regions import Regions
 from service.team.traffic import BARRED_STEPS, Traffic
@@ -20,9 +21,9 @@ _WINDOW_M = 30.0  # each way; the whole floor is weighed only when this holds li
 _POOR_SHARE = 0.25
 _PLANNED_SHARE = 0.05  # what is left of floor that someone is about to see
 _POCKET_M, _POCKET_WEIGHT = 5.0, 2.0
-_POWER = 1.0
+_ELBOW_M = 3.5  # floor this near a teammate is left to it
 _ON_THE_WAY = 0.5  # of a step, saved by a stride over floor that is all unseen
-_RIVAL_STEPS, _RIVAL_SHARE = 6.0, 0.2
+_RIVAL_STEPS, _RIVAL_SHARE = 6.0, 0.1
 _TIRED_SHARE, _RESTED_LOOKS = 0.5, 30
 
 
@@ -59,19 +60,17 @@ class Scout:
     ) -> list[int]:
         """The nodes to fly after the places that are already `planned_m`, of which the first is here."""
         window, start = lattice.window, lattice.node(planned_m[-1])
-        self._appeal[window] += (1 - self._appeal[window]) / _RESTED_LOOKS
         weights = np.zeros_like(self._appeal)
-        weights[window] = self._nats.draw(window) * self._appeal[window]
+        weights[window] = self._draw(window)
+        rivals = [
+            each for each in traffic.flying.values() if each.searching and lattice.holds(each.position_m)
+        ]
         shares = np.ones(costs.shape)
-        rivals = [each for each in traffic.flying.values() if each.searching]
-        rivals = [each for each in rivals if lattice.holds(each.position_m)]
         if rivals:
-            theirs = lattice.ways(lattice.node([each.position_m for each in rivals]), lattice.costs)
-            goals = lattice.node([each.goal_m or each.position_m for each in rivals])
-            their_nodes = [node for goal in goals.tolist() for node in theirs.to(goal)[::2]]
-            planned_m = np.vstack((planned_m, lattice.places_m[their_nodes]))
-            later = lattice.ways(start, lattice.costs).steps.clip(max=1e3) - theirs.steps.clip(max=1e3)
-            shares = _RIVAL_SHARE + (1 - _RIVAL_SHARE) * (1 - np.tanh(later / _RIVAL_STEPS)) / 2
+            shares, their_ways_m = _shares(lattice, int(start), rivals)
+            planned_m = np.vstack((planned_m, their_ways_m))
+        for rival in rivals:
+            weights[self._ground.window(rival.position_m, _ELBOW_M)] *= _PLANNED_SHARE
         for view in self._views(planned_m):
             weights[view] *= _PLANNED_SHARE
         self._favour_pockets(weights[window])
@@ -84,6 +83,10 @@ class Scout:
         barred = costs.flat[nodes] - lattice.costs.flat[nodes] >= BARRED_STEPS
         return nodes[: int(barred.argmax())] if barred[1:].any() and not barred[0] else nodes
 
+    def _draw(self, window: Window) -> Grid:
+        self._appeal[window] += (1 - self._appeal[window]) / _RESTED_LOOKS
+        return self._nats.draw(window) * self._appeal[window]
+
     def _views(self, places_m: Array) -> list[Window]:
         at = tuple(self._ground.patch(places_m).T)
         spans = np.column_stack([each[at] for runs in self._runs for each in runs]).tolist()
@@ -91,7 +94,6 @@ class Scout:
 
     def _favour_pockets(self, weights: Grid) -> None:
         """Floor with little else unseen round it would cost a journey of its own if it were left."""
-        weights **= _POWER
         side = round(_POCKET_M / self._ground.patch_m)
         around = np.asarray(cv2.blur(weights, (side, side), borderType=cv2.BORDER_CONSTANT), np.float32)
         weights *= 1 + _POCKET_WEIGHT * (1 - around / max(float(around.max()), 1e-12))
@@ -104,3 +106,15 @@ class Scout:
         if self._block:
             weights *= _PLANNED_SHARE
             weights[self._block[0]] /= _PLANNED_SHARE
+
+
+def _shares(lattice: Lattice, start: int, rivals: list[Intent]) -> tuple[Array, Array]:
+    """How much each node is worth, given who would get there first; and the places on the rivals' ways."""
+    goals = lattice.node([each.goal_m or each.position_m for each in rivals])
+    from_here = lattice.ways(lattice.node([each.position_m for each in rivals]), lattice.costs)
+    theirs = (from_here.steps.clip(max=SHUT) + lattice.ways(goals, lattice.costs).steps.clip(max=SHUT)) / 2
+    later = lattice.ways(start, lattice.costs).steps.clip(max=SHUT) - theirs
+    nodes = [node for goal in goals.tolist() for node in from_here.to(goal)[::2]]
+    return _RIVAL_SHARE + (1 - _RIVAL_SHARE) * (1 - np.tanh(later / _RIVAL_STEPS)) / 2, lattice.places_m[
+        nodes
+    ]

@@ -14,7 +14,7 @@ from service.scenario import CLEARANCE_M, Scenario
 from service.team.cells import Mask
 from service.team.course import Course
 from service.team.finds import Finds
-from service.team.give_way import Crossing
+from service.team.give_way import Courtesy, Crossing
 from service.team.ground import Ground, Window
 from service.team.lanes import Lattice
 from service.team.ledger import Heard
@@ -31,8 +31,9 @@ Phase = Literal["searching", "returning", "home", "stranded"]
 _LOOKS_PER_STEP, _MOST_BACKLOG = 48, 20_000  # of teammates', so that catching up cannot stall a decision
 _TEAMMATE_SIGMA_M = 0.1
 _ASKED, _KEPT = 8, 5  # places of the way whose cells are asked for, and not lent
-_PATIENCE_STEPS = (5, 9)  # drawn afresh, so that two drones do not give way in step
-_CROSSING_M, _YIELD_S = 15.0, 20.0
+_BORROWED = 3  # places of a stale way that are still flown, while cells are asked for the next
+_PATIENCE_STEPS = (8, 14)  # drawn afresh, so that two drones do not give way in step
+_CROSSING_M = 20.0
 _STALE_SHARE = 0.4
 _TROUBLE_STEPS, _TROUBLE_S = 15.0, 120.0
 _DIP_STEPS, _CLIMB_STEPS = 8, 12
@@ -84,7 +85,7 @@ class Searcher:
         self._traffic: Traffic | None = None
         self._last: tuple[float, Array] | None = None
         self._waited, self._patience, self._was_free = 0, _PATIENCE_STEPS[0], False
-        self._yielding: tuple[int, float] | None = None  # to whom, and until when
+        self._courtesy, self._is_aside, self._goal_m = Courtesy(me), False, np.array(roster.homes_m[me])
         self._low_steps = _DIP_STEPS
         self._nearest_home, self._hope_ends_s = math.inf, math.inf
         self.phase: Phase = "searching"
@@ -133,19 +134,20 @@ class Searcher:
             self._troubles.append((now_s, course.places_m[:3]))
             self._scout.tire(course.places_m[:3])
             course.clear()
-        if self.phase in ("searching", "returning") and not self._give_way(now_s, rest_m, traffic):
+        if self.phase in ("searching", "returning") and not self._is_aside:
             (self._search if self.phase == "searching" else self._return)(now_s, rest_m, traffic)
+            self._goal_m = course.places_m[-1] if len(course) else rest_m
+        forgone = self._give_way(now_s, rest_m, traffic)
 
-        open_count = traffic.open_count(course.places_m[:_ASKED])
-        self._was_free = open_count > 0
+        open_count = traffic.open_count(course.places_m[:_ASKED], rest_m, forgone)
         self._waited = self._waited + 1 if len(course) and not open_count else 0
-        self._was_free &= not self._must_climb(look.position_m[2])
+        self._was_free = not self._must_climb(look.position_m[2]) and open_count > 0
         x, y = (course.errand_m(rest_m, open_count) if self._was_free else rest_m).tolist()
-        goal_x, goal_y = (course.places_m[-1] if len(course) else rest_m).tolist()
         around = traffic.around(np.vstack((look.position_m[:2], rest_m, course.places_m[:_ASKED])))
-        keep = around.cells(2 + min(open_count + 1, _KEPT))
-        height_m = self.height_m
-        return Errand((x, y, height_m), (goal_x, goal_y, height_m), around.cells(), keep, finds, self.phase)
+        wanted = around.cells(2) | (around.cells() & ~forgone)
+        keep = wanted & around.cells(2 + min(open_count + 1, _KEPT))
+        (goal_x, goal_y), height_m = self._goal_m.tolist(), self.height_m
+        return Errand((x, y, height_m), (goal_x, goal_y, height_m), wanted, keep, finds, self.phase)
 
     def _survey(self, scenario: Scenario) -> None:
         ground = self._ground = Ground(scenario, self.height_m, self._response.speed_mps, self._clearance_m)
@@ -197,31 +199,32 @@ class Searcher:
                 costs.flat[lattice.node(places_m)] += _TROUBLE_STEPS
         return lattice, costs
 
-    def _give_way(self, now_s: float, rest_m: Array, traffic: Traffic) -> bool:
-        """True while the drone is standing aside. The one that finds it easier does; in the end, either."""
-        course, is_tired = self._course, self._waited >= self._patience
-        blocker = traffic.blocker(course.places_m[0]) if self._waited and len(course) else None
-        if blocker is not None or self._yielding:
+    def _give_way(self, now_s: float, rest_m: Array, traffic: Traffic) -> Mask:
+        """Returns the cells to leave to those who go first, and leads out of them if it has to."""
+        course, neighbours, was_aside = self._course, traffic.neighbours(rest_m), self._is_aside
+        forgone, self._is_aside = np.zeros_like(traffic.territory.mine), False
+        if is_tired := self._waited >= self._patience:
+            self._waited, self._patience = 0, int(self._random.integers(*_PATIENCE_STEPS))
+            traffic.refuse(
+                traffic.around(course.places_m[:1]).cells() & ~traffic.around(rest_m[None]).cells()
+            )
+        if neighbours and self.phase in ("searching", "returning"):
             lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, _CROSSING_M))
             crossing = Crossing(lattice, costs, rest_m, traffic)
-            if blocker is not None and (is_tired or not self._yielding):
-                duty = crossing.must_yield(blocker, course.places_m, blocker < self._me)
-                if duty or (is_tired and duty is not None):
-                    self._yielding, is_tired, self._waited = (blocker, now_s + _YIELD_S), False, 0
-            if self._yielding and self._yielding[0] in traffic.flying and now_s < self._yielding[1]:
-                way_m = crossing.way_m(self._yielding[0])
-                traffic.refuse(traffic.around(way_m).cells())
-                if not is_tired and (nodes := crossing.aside(way_m)):
+            leads = crossing.precedence(neighbours, self._goal_m)
+            if is_tired and leads:
+                self._courtesy.swap(next(iter(leads)), now_s)
+            if first := self._courtesy.ways_m(now_s, leads):
+                ways_m = np.vstack(list(first.values()))
+                held_up = [way_m for member, way_m in first.items() if was_aside or member in traffic.stopped]
+                if held_up and (nodes := crossing.aside(np.vstack(held_up))):
                     course.replace(lattice.places_m[nodes])
-                    return True
-            if self._yielding:
-                self._yielding = None
-                course.clear()
-        if is_tired:
-            traffic.refuse(traffic.around(course.places_m[:1]).cells() & ~traffic.territory.mine)
-            self._waited, self._patience = 0, int(self._random.integers(*_PATIENCE_STEPS))
+                    self._is_aside = True
+                    return forgone
+                forgone = traffic.around(ways_m).cells() & ~traffic.around(rest_m[None], tight=True).cells()
+        if is_tired or was_aside:
             course.clear()
-        return False
+        return forgone
 
     def _unseen_at(self, places_m: Array) -> Array:
         return np.asarray(self._nats.unseen[tuple(self._ground.patch(places_m).T)], float)
@@ -229,11 +232,11 @@ class Searcher:
     def _search(self, now_s: float, rest_m: Array, traffic: Traffic) -> None:
         course, lead_m = self._course, self._finds.lead_m
         promised = course.promises[_KEPT:].sum()
-        if lead_m or (
-            promised > 1 and self._unseen_at(course.places_m[_KEPT:]).sum() < _STALE_SHARE * promised
-        ):
+        if lead_m:
             course.clear()
-        if len(course) > _KEPT:
+        elif promised > 1 and self._unseen_at(course.places_m[_KEPT:]).sum() < _STALE_SHARE * promised:
+            course.replace(course.places_m[:_BORROWED])
+        if len(course) >= _ASKED - 1:
             return
         lattice, costs = self._lay(now_s, rest_m, self._scout.window(rest_m))
         costs += traffic.costs(lattice, rest_m)

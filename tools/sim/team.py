@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 import numpy as np
+from msgspec import structs
 
 from service.planning import Planner, Sensing, Tuning
 from service.scenario import CLEARANCE_M, Scenario
@@ -25,6 +26,7 @@ Fault = Literal["none", "death", "split"]
 LANDS_WITH_S = 25.0  # of its lease left
 SPLIT_S = 60.0
 SENSING = Sensing(detection_probability=0.9)
+_BRIEFING_S = 20
 _EPISODES = 1  # on an errand the guide decides
 _LONGEST_DELAY_S = 0.2
 _CLOCK_ERROR = 1e-3
@@ -77,6 +79,7 @@ class Outcome:
     sent_bytes: int = 0
     beats: int = 0
     guide_cpu_s: float = 0.0
+    find_times_s: list[float] = field(default_factory=list)  # in order
     find_errors_m: list[float] = field(default_factory=list)
 
 
@@ -88,10 +91,11 @@ class Drone:
         self.scenario = started_at(mission.scenario, roster.members[me].start)
         self._origin_s, self._rate = dice.uniform(0, 1e6), 1 + dice.uniform(0, _CLOCK_ERROR)
         self.moment_s = dice.random()
-        self.mate = Mate(roster, self.scenario, me, dice.randrange(1, 2**32), self.clock_s(0))
+        self.mate = Mate(roster, self.scenario, me, dice.randrange(1, 2**32), self.clock_s(-_BRIEFING_S))
         self.guide = guide_for(self.scenario, roster, me, mission.seed)
         tuning = Tuning(stored_episodes=2048)
-        self.planner = Planner(self.scenario, 100 * mission.seed + me, 1, "unknown", SENSING, tuning=tuning)
+        told = structs.replace(self.scenario, other_targets=())
+        self.planner = Planner(told, 100 * mission.seed + me, 1, "unknown", SENSING, tuning=tuning)
         self.state: Literal["waiting", "flying", "landed", "dead"] = "waiting"
         self.offsets_m: dict[int, tuple[float, float]] = {}
         self.told: object = None
@@ -108,7 +112,7 @@ class Drone:
 
 
 class TeamRun:
-    """The clock starts when the daemons do, so the time includes agreeing the first leases."""
+    """The time is counted from the order to fly, which comes a while after the daemons have started."""
 
     def __init__(self, mission: Mission, guide_for: GuideMaker = searcher_for) -> None:
         self._mission, self._dice = mission, random.Random(f"radio {mission.seed}")
@@ -116,7 +120,10 @@ class TeamRun:
         self.world = TeamWorld(mission.scenario, [each.start for each in members], mission.seed)
         self.drones = [Drone(mission, me, guide_for, self._dice) for me in range(len(members))]
         self._inboxes: list[list[tuple[float, bytes]]] = [[] for _ in members]
-        self.outcome, self.found, self.now_s = Outcome(time_s=mission.limit_s), set[int](), 0
+        self.outcome, self.found, self.now_s = Outcome(time_s=mission.limit_s), set[int](), -_BRIEFING_S
+
+        while self.now_s < 0:
+            self.step()
 
     def fly(self) -> Outcome:
         mission = self._mission
@@ -152,7 +159,7 @@ class TeamRun:
             arrived_s, packet = heapq.heappop(inbox)
             mate.hear(packet, drone.clock_s(arrived_s))
         is_leased = mate.territory.ends_s - now_s > LANDS_WITH_S
-        if drone.state == "waiting" and is_leased:
+        if drone.state == "waiting" and is_leased and true_s >= 0:
             drone.state = "flying"
         elif drone.state == "flying" and not is_leased:
             drone.state, outcome.forced_landings = "landed", outcome.forced_landings + 1
@@ -176,6 +183,8 @@ class TeamRun:
         mate.tell(look, now_s)
         for find in errand.finds:
             mate.tell(find, now_s)
+            if find.tag_id not in self.found:
+                outcome.find_times_s.append(self.now_s)
             self.found.add(find.tag_id)
             index = [each.tag_id for each in self._mission.scenario.targets].index(find.tag_id)
             outcome.find_errors_m.append(math.dist(find.position_m[:2], self.world.targets[index].position))

@@ -16,6 +16,7 @@ from tools.sim.floor_plan import FloorPlan
 from tools.sim.world import EscapingTarget, World
 
 _START_ROOM_M = 0.85
+_FIRST_TAG = 500  # the landmarks have the low ones
 _TARGET_ROOM_M = 0.3
 _SIGHTING_SIGMA_M = 0.05
 _MISS_CHANCE_AT_3_M = 0.1  # on each step; it grows as the square of the distance
@@ -28,10 +29,9 @@ def team_building(seed: int, targets: int, speed_mps: float = 0.0, size_m: Vec2 
     chosen = places_m[dice.sample(range(len(places_m)), targets)].round(2).tolist()
     first, *others = (
         Target(tag_id, 0.2, "escape", (), ((x, y),), speed_mps, 0.4 * speed_mps)
-        for tag_id, (x, y) in enumerate(chosen)
+        for tag_id, (x, y) in enumerate(chosen, _FIRST_TAG)
     )
-    tags = tuple(tag for tag in scenario.tags if tag.id >= targets)
-    return replace(scenario, target=first, other_targets=tuple(others), tags=tags)
+    return replace(scenario, target=first, other_targets=tuple(others))
 
 
 def side_by_side(scenario: Scenario, count: int) -> Roster:
