@@ -50,7 +50,7 @@ class TeamWatch(Duty):
         self._lost: tuple[tuple[int, ...], Searcher] | None = None
         super().__init__(scenario, known, *craft, seed)
         self.agreement = agreement.Agreement(me)
-        self._me, self._last_m = me, dict[int, Vec2]()
+        self._last_m: dict[int, Vec2] = {}
 
     def revise(self, scenario: Scenario) -> None:
         self._scenario, self._lost = scenario, None
@@ -88,9 +88,7 @@ class TeamWatch(Duty):
             for member, (intent, heard_s) in news.intents.items()
             if intent.airborne and news.time_s - heard_s <= agreement.SILENT_S
         }
-        before = self.agreement.own
-        self.agreement = agreement.Agreement(self._me, math.ceil(len(self._tag_ids) / (1 + len(heard))))
-        self.agreement.own = before
+        self.agreement.capacity = math.ceil(len(self._tag_ids) / (1 + len(heard)))
         values = {
             tag_id: 1 / (1 + math.dist(place_m, self._vehicle_m) / _HALF_VALUE_M)
             for tag_id, place_m in self._last_m.items()

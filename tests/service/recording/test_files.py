@@ -39,7 +39,7 @@ def fits(value, schema):
 
 def test_the_stock_reader_finds_every_topic_true_to_its_schema(flown):
     last = {topic: (schema, message) for schema, topic, message in stock_messages(flown)}
-    assert last.keys() == {topic for topic in TOPICS if "gimbal" not in topic}
+    assert last.keys() == {topic for topic in TOPICS if "gimbal" not in topic and "team" not in topic}
     for topic, (schema, message) in last.items():
         assert schema.encoding == "jsonschema"
         assert fits(json.loads(message.data), json.loads(schema.data)), topic

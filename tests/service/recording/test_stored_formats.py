@@ -8,7 +8,14 @@ from service.recording.replay import replay
 from tools.report.story import Story
 
 THINNED_BENCH_FLIGHT = Path(__file__).with_name("format-1.mcap")
-LATER_TOPICS = {"/gimbal/attitude", "/vision/gimbal", "/height/lesson"}
+LATER_TOPICS = {
+    "/team/heard",
+    "/team/standing",
+    "/team/find",
+    "/gimbal/attitude",
+    "/vision/gimbal",
+    "/height/lesson",
+}
 
 
 def test_a_log_of_format_1_is_read_reported_and_replayed():
