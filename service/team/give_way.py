@@ -11,8 +11,9 @@ from service.team.lanes import SHUT, Lattice
 from service.team.traffic import CROWDED_STEPS, Traffic
 
 _NEIGHBOURS = 5  # the most teammates that are given way to at once
-_PAST_A_HOME_STEPS, _PAST_A_DRONE_STEPS = 8.0, 40.0  # for each stride
+_PAST_A_HOME_STEPS, _PAST_A_DRONE_STEPS = 3.0, 40.0  # for each stride
 _SENIORITY_STEPS, _HABIT_STEPS, _SWAPPED_S = 1.25, 0.5, 8.0
+_LANDING_STEPS = 15.0  # divides the cost of a barred place: a spot up to three strides off will do
 _LEVEL_STEPS = 2.5
 _FORESEEN = 9  # strides of a teammate's way
 
@@ -62,7 +63,8 @@ class Crossing:
         A drone waits for one that has to pass its home, since nobody can pass it once it has landed.
         """
         lattice, traffic = self._lattice, self._traffic
-        home = lattice.nearest_open(homes_m[me])
+        barred = traffic.barred_costs(self._around).reshape(self._costs.shape)
+        home = lattice.nearest_open(homes_m[me], barred / _LANDING_STEPS)
         ways = lattice.ways(self._here, self._costs + traffic.costs(lattice, self._here_m))
         if np.isinf(ways.steps.flat[home]):
             return None
@@ -70,19 +72,18 @@ class Crossing:
         apart_m = {each: np.abs(np.subtract(homes_m[each], homes_m[me])).max() for each in traffic.flying}
         in_the_way = np.zeros(self._costs.shape, bool)
         if len(mine) < 3 * _FORESEEN:
-            costs = self._costs + traffic.barred_costs(self._around).reshape(self._costs.shape)
+            costs = self._costs + barred + _PAST_A_HOME_STEPS * by_my_home
             for member in sorted(apart_m, key=apart_m.__getitem__)[:_NEIGHBOURS]:
                 start = lattice.node(traffic.flying[member].position_m)
                 their_home = lattice.nearest_open(homes_m[member])
-                theirs = lattice.ways(start, costs + _PAST_A_HOME_STEPS * by_my_home).to(their_home)
+                theirs = lattice.ways(start, costs).to(their_home)
                 passed = self._near(np.array([homes_m[member]])).flat[mine].any()
                 if by_my_home.flat[theirs].any() and (member < me or not passed):
                     in_the_way |= self._near(lattice.places_m[theirs])
         if in_the_way.flat[self._here]:
             return self._aside(self._here_m, in_the_way)[0], False
-        if in_the_way.any():
-            return mine[: int(in_the_way.flat[mine].argmax())] if mine else [], False
-        return mine, True
+        crossed = np.flatnonzero(in_the_way.flat[mine])
+        return (mine[: crossed[0]], False) if len(crossed) else (mine, True)
 
     def _towards(self, goal_m: Array, start: int) -> tuple[Array, list[int]]:
         """The steps to the goal from every node, and the first nodes of the way from `start`."""

@@ -60,9 +60,9 @@ class Lattice:
         steps = np.rint((self._ground.steps(places_m) - self._first) / PATCHES_PER_STRIDE).astype(int)
         return np.asarray(np.ravel_multi_index(tuple(steps.T), self.costs.shape, mode="clip"))
 
-    def nearest_open(self, place_m: Vec2) -> int:
+    def nearest_open(self, place_m: Vec2, more_costs: Array | float = 0.0) -> int:
         strides = np.abs(self.places_m - place_m).sum(axis=1) / self.stride_m
-        return int((3 * strides + self.costs.ravel()).argmin())
+        return int((3 * strides + (self.costs + more_costs).ravel()).argmin())
 
     def holds(self, place_m: ArrayLike) -> bool:
         steps = self._ground.patch(place_m).tolist()

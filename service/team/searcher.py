@@ -37,7 +37,7 @@ _CROSSING_M = 20.0
 _STALE_SHARE = 0.4
 _TROUBLE_STEPS, _TROUBLE_S = 15.0, 120.0
 _DIP_STEPS, _CLIMB_STEPS = 8, 12
-_HOME_STRIDES = 1.0
+_HEMMED_IN_S = 8.0  # next to home, where those who have landed may have left too little room
 _HOPE_S = 60.0  # beyond a lease, without getting nearer to home
 
 
@@ -87,7 +87,7 @@ class Searcher:
         self._waited, self._patience, self._was_free = 0, _PATIENCE_STEPS[0], False
         self._courtesy, self._is_aside, self._goal_m = Courtesy(me), False, np.array(roster.homes_m[me])
         self._low_steps = _DIP_STEPS
-        self._nearest_home, self._hope_ends_s = math.inf, math.inf
+        self._nearest_home, self._nearer_s = math.inf, math.inf
         self.phase: Phase = "searching"
         self._survey(scenario)
 
@@ -251,12 +251,13 @@ class Searcher:
         lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, 1e6))
         way = Crossing(lattice, costs, rest_m, traffic).home(self._roster.homes_m, self._me)
         nodes, leads_home = way or ([], False)
-        if (leads_home and len(nodes) < self._nearest_home) or math.isinf(self._hope_ends_s):
-            self._nearest_home = len(nodes) if leads_home else math.inf
-            self._hope_ends_s = now_s + self._roster.lease_s + _HOPE_S
-        off_m = np.abs(rest_m - self._roster.homes_m[self._me]).max()
-        if leads_home and (not nodes or off_m < _HOME_STRIDES * self._ground.stride_m):
+        if leads_home and len(nodes) < self._nearest_home:
+            self._nearest_home, self._nearer_s = len(nodes), now_s
+        self._nearer_s = min(self._nearer_s, now_s)
+        off_m, stalled_s = np.abs(rest_m - self._roster.homes_m[self._me]).max(), now_s - self._nearer_s
+        is_hemmed_in = stalled_s > _HEMMED_IN_S and len(nodes) < _ASKED and off_m < traffic.apart_m
+        if leads_home and (not nodes or off_m < self._ground.stride_m / 2 or is_hemmed_in):
             self.phase, nodes = "home", []
-        elif way is None or now_s > self._hope_ends_s:
+        elif way is None or stalled_s > self._roster.lease_s + _HOPE_S:
             self.phase, nodes = "stranded", []
         self._course.replace(lattice.places_m[nodes])
