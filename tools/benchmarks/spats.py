@@ -17,6 +17,7 @@ SHAPE = (8, 16)
 TARGETS = 5
 AMPLITUDE, AMPLITUDE_SIGMA = 16.0, 2.0  # in units of the noise
 TEAMS = (1, 2, 4, 8)
+TRIALS = 200
 MOST_LOOKS = 192
 SETTLED_LOOKS = 25  # a trial that is right for this many in a row stays so
 _FIRST_SEED = 1001
@@ -84,7 +85,7 @@ def looks_needed(recovered: NDArray[np.bool_], share: float) -> int | None:
 
 
 def run(full: bool) -> dict[str, object]:
-    count = 200 if full else 100
+    count = TRIALS  # fewer leave the 90% point too uncertain, so `full` only makes the run resumable
     groups = list(itertools.product(("spats", "rsi"), TEAMS))
     trials = [Trial(*group, _FIRST_SEED + index) for group in groups for index in range(count)]
     played = iter(run_batch("Searching", play, trials, Score, resume=full))
