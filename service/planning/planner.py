@@ -38,7 +38,7 @@ Assumption = Literal["known", "unknown", "learned"]
 MAX_THREADS = 16
 MAX_BUDGET_S = 600.0
 MAX_EPISODES = 10**9
-MAX_FENCES = 4096
+MAX_FENCES = 2000  # what the search has room for beside the most obstacles
 SIGHTINGS_AHEAD = 10  # the most that the search plans for, and what it plans for once the goal is met
 
 TARGET_STATES = 256

@@ -36,7 +36,7 @@ class Ground:
         least_m = max(_STRIDE_M[0], PATCHES_PER_STRIDE * math.sqrt(extent_m.prod() / _MOST_PATCHES))
         self.stride_m = stride_m * math.ceil(least_m / stride_m)
         self.patch_m = self.stride_m / PATCHES_PER_STRIDE
-        self.shape = np.maximum(np.ceil(extent_m / self.patch_m), PATCHES_PER_STRIDE).astype(int)
+        self.shape = np.maximum(np.ceil(extent_m / self.patch_m - 1e-6), PATCHES_PER_STRIDE).astype(int)
         self._first_m = middle_m - (self.shape - 1) * self.patch_m / 2
         self._boxes = Boxes.of(scenario.obstacles)
 

@@ -20,9 +20,9 @@ _EDGE_M = 0.1
 _WINDOW_M = 30.0  # each way; the whole floor is weighed only when this holds little
 _POOR_SHARE = 0.25
 _PLANNED_SHARE = 0.05  # what is left of floor that someone is about to see
-_POCKET_M, _POCKET_WEIGHT = 5.0, 2.0
+_POCKET_M, _POCKET_WEIGHT = 5.0, 4.0
 _ELBOW_M = 3.5  # floor this near a teammate is left to it
-_ON_THE_WAY = 0.5  # of a step, saved by a stride over floor that is all unseen
+_ON_THE_WAY = 0.7  # of a step, saved by a stride over floor that is all unseen
 _RIVAL_STEPS, _RIVAL_SHARE = 6.0, 0.1
 _TIRED_SHARE, _RESTED_LOOKS = 0.5, 30
 
