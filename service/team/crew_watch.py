@@ -18,13 +18,15 @@ from service.team.messages import Look
 from service.team.roster import Roster
 from service.team.searcher import Searcher
 from service.watch.duty import Duty
+from service.watch.rota import TURN_SIGHTINGS
 from service.watch.values import WatchSummary
 
 _FRESH_S = 1.5  # a teammate's older sighting would pull the belief back
 _HALF_VALUE_M = 4.0  # a target this far off is worth half as much
 _PRIZE_M2 = 2.0  # for a sighting
 _ASKED_M = (0.0, 0.6, 1.2, 1.8, 2.4)  # of the way to the place; the first three are kept
-_ROOM_M, _DETOUR_M = 0.2, 0.6  # beyond the reach of a start, for cells that are kept and asked for
+_ROOM_M = 0.2  # beyond the reach of a start
+_READY_M = 3.0  # a target can turn sooner than cells arrive, so those this near are asked for beforehand
 
 
 class Post(NamedTuple):
@@ -51,6 +53,8 @@ class TeamWatch(Duty):
         super().__init__(scenario, known, *craft, seed)
         self.agreement = agreement.Agreement(me)
         self._last_m: dict[int, Vec2] = {}
+        self._were_lost: tuple[int, ...] = ()
+        self._turn_steps = 0  # spent on the others while one of ours is lost
 
     def revise(self, scenario: Scenario) -> None:
         self._scenario, self._lost = scenario, None
@@ -73,8 +77,11 @@ class TeamWatch(Duty):
         self._last_m |= {each.tag_id: each.mean_m for each in beliefs if each.mean_m}
         own = self._agree(news)
         shares = [float(each.tag_id in own and bool(each.modes)) for each in beliefs]
-        if not any(shares):
-            return self._search(tuple(sorted(own)), news) if own else None, WatchSummary(beliefs, None)
+        lost = tuple(each.tag_id for each in beliefs if each.tag_id in own and not each.modes)
+        self._turn_steps = self._turn_steps + 1 if lost and set(lost) >= set(self._were_lost) else 0
+        self._were_lost = lost
+        if not any(shares) or self._turn_steps > TURN_SIGHTINGS:
+            return self._search(lost, news) if lost else None, WatchSummary(beliefs, None)
         self._lost, prizes = None, [_PRIZE_M2 * each for each in shares]
         aim_m = self._watcher.plan(self._vehicle_m, refinements, budget_s, shares, prizes)
         x, y = np.clip(aim_m, self._region.min[:2], self._region.max[:2]).tolist()
@@ -111,5 +118,9 @@ class TeamWatch(Duty):
         offset_m, cells = np.subtract(place_m, self._vehicle_m), news.territory.cells
         shares = np.minimum(np.array(_ASKED_M) / max(math.hypot(*offset_m), 1e-9), 1)
         way_m, reach_m = (self._vehicle_m + shares[:, None] * offset_m).tolist(), self._roster.home_reach_m
-        wanted = np.logical_or.reduce([cells.around(each, reach_m + _DETOUR_M) for each in way_m])
-        return wanted, np.logical_or.reduce([cells.around(each, reach_m + _ROOM_M) for each in way_m[:3]])
+        along = [cells.around(each, reach_m + _ROOM_M) for each in way_m]
+        ready = cells.around(self._vehicle_m, reach_m + _READY_M)
+        ours_m = np.linalg.norm(cells.centres_m - self._vehicle_m, axis=1)
+        for intent in (each.intent for each in news.intents.values() if each.intent.airborne):
+            ready &= ours_m < np.linalg.norm(cells.centres_m - intent.position_m[:2], axis=1)
+        return np.logical_or.reduce([ready, *along]), np.logical_or.reduce(along[:3])

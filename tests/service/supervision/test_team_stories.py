@@ -178,11 +178,13 @@ def test_they_share_out_the_targets_and_what_they_learn():
         drones = story.take_off()
         story.until(lambda: all(len(each.flight.status().team.finds) == 2 for each in drones), 90)
         story.run(10)
-        before, shared_out = [each.flight.mission.sortie.hunt.counts.total() for each in drones], []
+        hunts, shared_out = [each.flight.mission.sortie.hunt for each in drones], []
+        before = hunts[0].counts + hunts[1].counts
         for _ in range(30):
             story.run(1)
             shared_out.append(sorted(each.flight.status().team.watching for each in drones) == [(0,), (10,)])
         assert np.mean(shared_out) > 0.7
-        for drone, count in zip(drones, before, strict=True):
-            assert drone.flight.mission.sortie.hunt.counts.total() > count + 10
+        sightings = hunts[0].counts + hunts[1].counts - before
+        assert min(sightings[0], sightings[10]) > 10
+        for drone in drones:
             assert any(name.startswith("teammate's") for name in load_model(drone.model).samples_by_track)
