@@ -36,6 +36,7 @@ class Shutter:
         self._floor: Floor = floor
         self.look_at()
         self.next_s = rng.uniform(0, 1 / FRAME_RATE_HZ)
+        self.rate_hz: float = FRAME_RATE_HZ
         self.failure: Failure | None = None
         self._stuck: Image | None = None
         self.gimbal: Gimbal | None = None  # that carries it
@@ -46,7 +47,7 @@ class Shutter:
         self._renderer = CameraRenderer(self._hall, self._camera, self._floor, self._rng)
 
     def expose(self, vehicle: VehicleTruth, targets: Sequence[TargetTruth]) -> Exposure | None:
-        self.next_s += 1 / (_GIMBAL_RATE_HZ if self.gimbal else FRAME_RATE_HZ)
+        self.next_s += 1 / (_GIMBAL_RATE_HZ if self.gimbal else self.rate_hz)
         if self.failure == "blocked":
             return None
         carrier, zoom = (self.gimbal.truth(vehicle), self.gimbal.zoom) if self.gimbal else (vehicle, 1.0)

@@ -29,6 +29,7 @@ Show = Callable[[str, Progress], None]  # given the drone's name
 _DELAYS_S = 0.005, 0.4
 _REPEATED = 0.05  # the share of packets that arrive twice
 _CLOCKS_S = 100.0, 100_000.0
+_FRONT_RATE_HZ = 15  # in real time, where one process draws every frame of every drone
 
 
 class TeamLockstep:
@@ -118,6 +119,7 @@ def _boot(team: TeamTrial, running: contextlib.ExitStack) -> list[Realtime]:
         drones.append(running.enter_context(Realtime(trial, folder, commons)))
     zero_s = time.monotonic()
     for drone in drones:
+        drone.world.shutters["front"].rate_hz = _FRONT_RATE_HZ
         drone.begin(zero_s)
     return drones
 

@@ -24,6 +24,7 @@ class TeamVerdict:
     seed: int
     drones: dict[str, Verdict]
     missing: tuple[int, ...]  # the tags that were not truly found
+    idle: tuple[str, ...]  # the drones that never flew, though no fault was caused for them
     search_s: float | None  # from the first take-off to the last target's find
     find_errors_m: tuple[float, ...]
     min_separation_m: float  # horizontal, with one or both in the air
@@ -33,9 +34,10 @@ class TeamVerdict:
 
     @property
     def failure(self) -> str | None:
-        unfound = self.missing and f"did not find {' and '.join(f'target {each}' for each in self.missing)}"
+        lacks = [f"did not find target {each}" for each in self.missing]
+        lacks += [f"{name} did not take off" for name in self.idle]
         causes = [f"{name}: {fault}" for name, each in self.drones.items() for fault in each.faults]
-        return "; ".join((unfound, *causes)) if unfound else next(iter(self.hazards), None)
+        return "; ".join((*lacks, *causes)) if lacks else next(iter(self.hazards), None)
 
 
 class TeamJudge:
@@ -64,6 +66,12 @@ class TeamJudge:
             if errors_m[-1] <= FIND_TOLERANCE_M:
                 found_s.setdefault(found.tag_id, told_s)
         missing = tuple(each for each in tag_ids if each not in found_s)
+        struck = {*self._team.strikes, *(each.member for each in self._team.outages)}
+        idle = tuple(
+            name
+            for member, (name, each) in enumerate(drones.items())
+            if member not in struck and each.traces.true_m[:, 3].max() <= _AIRBORNE_M
+        )
         separation_m, lost_m = self._nearest_m(drones)
         hazards = [f"{name} {hazard}" for name, each in drones.items() for hazard in each.hazards]
         if separation_m < roster.separation_m:
@@ -72,6 +80,7 @@ class TeamJudge:
             self._team.trial.seed,
             drones,
             missing,
+            idle,
             None if missing or taken_off_s is None else max(found_s.values()) - taken_off_s,
             tuple(errors_m),
             separation_m,

@@ -48,6 +48,11 @@ def test_height_is_no_separation():
     assert (figures["above_another"], figures["unsafe"], figures["successes"]) == (1, 1, 0)
 
 
+def test_a_drone_that_never_flew_is_a_failure():
+    figures = judged((0, 2, 0.1), (Found("drone-1", 0, (3.5, 0.0), 0.05, 0.99, b""),))
+    assert figures["failures"] == ["seed 1: drone-2 did not take off"]
+
+
 def test_a_drone_on_the_floor_counts_until_it_is_given_up():
     assert judged((0, 0.3, 0.1))["above_another"] == 1
     figures = judged((0, 0.3, 0.1), mate_state="given up")
