@@ -8,7 +8,7 @@ _NEAR_STRIDES = 0.7  # along both axes, for a place to count as passed
 _WITHIN = 6  # places; a drone that has left its way rejoins it among these
 _LEAD = 4  # the most places by which the errand runs ahead of a drone that is moving
 _MOST_SKIPS = 3
-_STILL_STEPS, _LOST_STEPS = 7, 18  # the planner may go round by a landmark
+_STILL_STEPS, _LOST_STEPS = 5, 10  # the planner may go round by a landmark
 
 
 class Course:

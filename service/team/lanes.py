@@ -12,7 +12,7 @@ from service.geometry import Array, Vec2
 from service.team.ground import PATCHES_PER_STRIDE, Grid, Ground, Runs, Window
 
 SHUT = 1e4  # steps: the cost of a place that cannot be flown through
-_GAPS_M, _GAP_STEPS = (0.0, 0.15, 0.25, 0.33, 0.42), (300.0, 40.0, 6.0, 1.5, 0.0)
+_GAPS_M, _GAP_STEPS = (0.0, 0.15, 0.25, 0.35, 0.5), (300.0, 60.0, 15.0, 3.0, 0.0)
 JOINING_STEPS = 2.5  # what it usually takes to get from one lane to the next
 _ROUNDS = 6
 

@@ -22,6 +22,7 @@ _POOR_SHARE = 0.25
 _PLANNED_SHARE = 0.05  # what is left of floor that someone is about to see
 _POCKET_M, _POCKET_WEIGHT = 5.0, 4.0
 _ELBOW_M = 3.5  # floor this near a teammate is left to it
+_CROWDED_ELBOW_M = 7.0  # so that the first out of a crowd does not stop in the doorway
 _ON_THE_WAY = 0.7  # of a step, saved by a stride over floor that is all unseen
 _RIVAL_STEPS, _RIVAL_SHARE = 6.0, 0.1
 _TIRED_SHARE, _RESTED_LOOKS = 0.5, 30
@@ -69,8 +70,9 @@ class Scout:
         if rivals:
             shares, their_ways_m = _shares(lattice, int(start), rivals)
             planned_m = np.vstack((planned_m, their_ways_m))
+        elbow_m = _CROWDED_ELBOW_M if len(traffic.neighbours(planned_m[0])) > 1 else _ELBOW_M
         for rival in rivals:
-            weights[self._ground.window(rival.position_m, _ELBOW_M)] *= _PLANNED_SHARE
+            weights[self._ground.window(rival.position_m, elbow_m)] *= _PLANNED_SHARE
         for view in self._views(planned_m):
             weights[view] *= _PLANNED_SHARE
         self._favour_pockets(weights[window])

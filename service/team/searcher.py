@@ -34,6 +34,7 @@ _ASKED, _KEPT = 8, 5  # places of the way whose cells are asked for, and not len
 _BORROWED = 3  # places of a stale way that are still flown, while cells are asked for the next
 _PATIENCE_STEPS = (8, 14)  # drawn afresh, so that two drones do not give way in step
 _CROSSING_M = 20.0
+_LISTENING_STEPS = 2  # at first it only climbs, and hears who else is searching
 _STALE_SHARE = 0.4
 _TROUBLE_STEPS, _TROUBLE_S = 15.0, 120.0
 _DIP_STEPS, _CLIMB_STEPS = 8, 12
@@ -86,7 +87,7 @@ class Searcher:
         self._last: tuple[float, Array] | None = None
         self._waited, self._patience, self._was_free = 0, _PATIENCE_STEPS[0], False
         self._courtesy, self._is_aside, self._goal_m = Courtesy(me), False, np.array(roster.homes_m[me])
-        self._low_steps = _DIP_STEPS
+        self._steps, self._low_steps = 0, _DIP_STEPS
         self._nearest_home, self._nearer_s = math.inf, math.inf
         self.phase: Phase = "searching"
         self._survey(scenario)
@@ -134,10 +135,12 @@ class Searcher:
             self._troubles.append((now_s, course.places_m[:3]))
             self._scout.tire(course.places_m[:3])
             course.clear()
-        if self.phase in ("searching", "returning") and not self._is_aside:
-            (self._search if self.phase == "searching" else self._return)(now_s, rest_m, traffic)
-            self._goal_m = course.places_m[-1] if len(course) else rest_m
-        forgone = self._give_way(now_s, rest_m, traffic)
+        self._steps += 1
+        forgone = np.zeros_like(territory.mine)
+        if self._steps > _LISTENING_STEPS * bool(intents):
+            if not self._is_aside:
+                self._choose(now_s, rest_m, traffic)
+            forgone = self._give_way(now_s, rest_m, traffic)
 
         open_count = traffic.open_count(course.places_m[:_ASKED], rest_m, forgone)
         self._waited = self._waited + 1 if len(course) and not open_count else 0
@@ -224,10 +227,18 @@ class Searcher:
                 forgone = traffic.around(ways_m).cells() & ~traffic.around(rest_m[None], tight=True).cells()
         if is_tired or was_aside:
             course.clear()
+            self._choose(now_s, rest_m, traffic)
         return forgone
 
     def _unseen_at(self, places_m: Array) -> Array:
         return np.asarray(self._nats.unseen[tuple(self._ground.patch(places_m).T)], float)
+
+    def _choose(self, now_s: float, rest_m: Array, traffic: Traffic) -> None:
+        if self.phase == "searching":
+            self._search(now_s, rest_m, traffic)
+        elif self.phase == "returning":
+            self._return(now_s, rest_m, traffic)
+        self._goal_m = self._course.places_m[-1] if len(self._course) else rest_m
 
     def _search(self, now_s: float, rest_m: Array, traffic: Traffic) -> None:
         course, lead_m = self._course, self._finds.lead_m

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from service.geometry import Array, Vec2
+from service.geometry import Array, Vec3
 from service.team.borders import Surroundings
 from service.team.cells import Mask
 from service.team.lanes import Lattice
@@ -14,7 +14,7 @@ from service.team.messages import Intent
 from service.team.roster import Roster
 
 _SILENT_S = 6.0
-_STILL_M, _STILL_S = 0.35, 1.5
+_STILL_M, _STILL_S = 0.25, 2.5
 _NEIGHBOURS = 4
 _REFUSED_S = 6.0
 _DOUBT_SIGMAS = 4.0
@@ -32,7 +32,7 @@ class Traffic:
         self._now_s, self.reach_m = 0.0, roster.home_reach_m
         self.flying: dict[int, Intent] = {}
         self.stopped: set[int] = set()
-        self._stops: dict[int, tuple[Vec2, float]] = {}  # where each came to, and when
+        self._stops: dict[int, tuple[Vec3, float]] = {}  # where each came to, and when
         self._heard: dict[int, Intent] = {}
 
     def update(
@@ -41,8 +41,8 @@ class Traffic:
         self._now_s, self.territory = now_s, territory
         self.reach_m = self._roster.separation_m / 2 + max(_DOUBT_SIGMAS * sigma_m, _LEAST_DOUBT_M) + _SLACK_M
         for who, (intent, heard_s) in intents.items():
-            if who not in self._stops or math.dist(self._stops[who][0], intent.position_m[:2]) > _STILL_M:
-                self._stops[who] = intent.position_m[:2], heard_s
+            if who not in self._stops or math.dist(self._stops[who][0], intent.position_m) > _STILL_M:
+                self._stops[who] = intent.position_m, heard_s
         self.stopped = {who for who, each in intents.items() if each.heard_s - self._stops[who][1] > _STILL_S}
         self._heard = {who: each.intent for who, each in intents.items() if now_s - each.heard_s < _SILENT_S}
         self.flying = {who: each for who, each in self._heard.items() if each.airborne}

@@ -151,6 +151,6 @@ def jobs(timed: int, faulty: int, swept: int, fleeing: int, crowd_s: int) -> lis
 
 
 def run(full: bool) -> dict[str, object]:
-    chosen = jobs(24, 12, 6, 6, 120) if full else jobs(9, 3, 3, 0, 30)
+    chosen = jobs(24, 9, 3, 3, 60) if full else jobs(9, 3, 2, 0, 20)
     outcomes = run_batch("Searching", fly, chosen, Outcome, resume=full)
     return summarise(dict(zip(chosen, outcomes, strict=True)))

@@ -151,7 +151,8 @@ def test_it_asks_for_the_cells_on_its_way_and_does_not_enter_them():
     searcher, territory = Searcher(HALL, ALONE, 0), west_of(3.5)
     news = [Heard(1, 0, look_at(x, y)) for x in (0.5, 1.5, 2.5, 3.5) for y in (0.5, 2, 4, 6, 7.5)]
     intents = {1: HeardIntent(Intent((11, 7, 2.5), airborne=True), 0)}
-    errand = searcher.step(0, look_at(1.5, 1.5), 0.05, news, intents, territory)
+    for time_s in range(3):
+        errand = searcher.step(time_s, look_at(1.5, 1.5), 0.05, news, intents, territory)
     assert (errand.wanted & ~territory.mine).any()
     assert territory.mine[territory.cells.around(errand.place_m, 0.5)].all()
     assert errand.keep[territory.cells.around((1.5, 1.5), 0.7)].all()
