@@ -29,7 +29,10 @@ Show = Callable[[str, Progress], None]  # given the drone's name
 _DELAYS_S = 0.005, 0.4
 _REPEATED = 0.05  # the share of packets that arrive twice
 _CLOCKS_S = 100.0, 100_000.0
-_FRONT_RATE_HZ = 15  # in real time, where one process draws every frame of every drone
+# In real time, one machine is every drone's companion and draws all their frames too.
+_FRONT_RATE_HZ = 15
+_PLANNER = {"ponder_s": 0.05}
+_HELPERS_START_S = 2.0  # each daemon's child processes are busy importing
 
 
 class TeamLockstep:
@@ -116,7 +119,9 @@ def _boot(team: TeamTrial, running: contextlib.ExitStack) -> list[Realtime]:
         for file_name, data in files.items():
             (folder / CERTIFICATES / file_name).write_bytes(data)
         commons = drones[0].world.commons if drones else None
-        drones.append(running.enter_context(Realtime(trial, folder, commons)))
+        settings: dict[str, dict[str, object]] = {"planner": {**_PLANNER}, **trial.settings}
+        drones.append(running.enter_context(Realtime(replace(trial, settings=settings), folder, commons)))
+        time.sleep(_HELPERS_START_S)
     zero_s = time.monotonic()
     for drone in drones:
         drone.world.shutters["front"].rate_hz = _FRONT_RATE_HZ
