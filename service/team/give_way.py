@@ -67,7 +67,8 @@ class Crossing:
         home = lattice.nearest_open(homes_m[me], barred / _LANDING_STEPS)
         ways = lattice.ways(self._here, self._costs + traffic.costs(lattice, self._here_m))
         if np.isinf(ways.steps.flat[home]):
-            return None
+            is_mapped = np.isfinite(lattice.ways(self._here, lattice.costs).steps.flat[home])
+            return ([], False) if is_mapped else None  # a silent teammate's cells may yet be freed
         mine, by_my_home = ways.to(home), self._near(np.array([homes_m[me]]))
         apart_m = {each: np.abs(np.subtract(homes_m[each], homes_m[me])).max() for each in traffic.flying}
         in_the_way = np.zeros(self._costs.shape, bool)

@@ -81,6 +81,7 @@ class Searcher:
         heights_m = start_m + response.climb_m * np.arange(-64, 65)
         allowed = (heights_m == start_m) | ((heights_m > low_m) & (heights_m < top_m - 1e-3))
         self.height_m = self._eye.best_height_m(heights_m[allowed])
+        self._ceiling_m = top_m
         self._backlog: deque[tuple[float, Look]] = deque(maxlen=_MOST_BACKLOG)
         self._troubles: deque[tuple[float, Array]] = deque(maxlen=32)
         self._traffic: Traffic | None = None
@@ -190,6 +191,7 @@ class Searcher:
     def _must_climb(self, height_m: float) -> bool:
         """The planner would put it off until the errand's end, which keeps moving."""
         is_low = self.phase == "searching" and height_m < self.height_m - self._response.climb_m / 2
+        is_low &= height_m + self._response.climb_m < self._ceiling_m
         self._low_steps = self._low_steps + 1 if is_low else 0
         return self._low_steps % (_DIP_STEPS + _CLIMB_STEPS) > _DIP_STEPS
 

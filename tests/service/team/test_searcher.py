@@ -182,3 +182,16 @@ def test_absurd_news_is_harmless():
     errand = searcher.step(0, look_at(2, 2), 0.05, [Heard(1, 99, each) for each in looks], {}, west_of(99))
     assert HALL.region.holds(errand.place_m)
     assert searcher.unseen_share > 0.9
+
+
+def test_it_waits_for_a_silent_teammates_cells_and_then_gives_up():
+    long_hall = replace(HALL, region=Region((0, 0, 0.5), (60, 8, 2.6)))
+    searcher, ours = Searcher(long_hall, ALONE, 0), west_of(55, long_hall)
+    territory = Territory(
+        ours.cells, 1 - ours.holders, ~ours.mine, math.inf, ours.cells.rectangles_m(ours.mine)
+    )
+    searcher.go_home()
+    phases = [
+        searcher.step(time_s, look_at(58, 4), 0.05, [], {}, territory).phase for time_s in (0, 150, 200)
+    ]
+    assert phases == ["returning", "returning", "stranded"]
