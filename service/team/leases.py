@@ -64,6 +64,7 @@ class Leases:
         self._first_holders = cells.shared_out(homes_m, home_reach_m)
         offsets_mm = np.rint(1000 * (cells.centres_m - np.array(homes_m)[:, None])).astype(np.int64)
         self._remoteness = (offsets_mm**2).sum(axis=2)
+        self._stranger_s = -math.inf
         self._begin(life, now_s)
 
     def _begin(self, life: int, now_s: float) -> None:
@@ -113,8 +114,7 @@ class Leases:
         if not self._fits(beat):
             return
         sender, (our_life, our_number) = beat.sender, beat.heard[self.me]
-        # Of two that have given each other up, it is the one without a lease that must begin afresh.
-        if self.me in beat.given_up and not (sender in self.given_up and now_s < self.ends_s):
+        if self.me in beat.given_up and (sender not in self.given_up or self._yields_to(beat, now_s)):
             self._dropped |= self._joined or our_life == self._life
         if not self._admit(beat):
             return
@@ -131,6 +131,16 @@ class Leases:
         if agrees and beat.whole and our_number >= self._ask_from:
             self._agreed[sender] = beat
 
+    def hear_stranger(self, now_s: float) -> None:
+        """Someone is alive who goes by another roster or map, and so by another quorum. It could be any
+        member, so none is given up for a lease and its margin."""
+        self._stranger_s = now_s
+
+    def _yields_to(self, beat: Beat, now_s: float) -> bool:
+        """Of two that have given each other up, the one without a lease begins afresh, or else the later."""
+        has_quorum = self._is_quorum(set(range(self._size)) - set(beat.given_up))
+        return now_s >= self.ends_s or (has_quorum and beat.sender < self.me)
+
     def _admit(self, beat: Beat) -> bool:
         """A member that was given up comes back only in a new life that knows nothing: its table is stale."""
         sender, (life, number) = beat.sender, self._heard[beat.sender]
@@ -146,18 +156,26 @@ class Leases:
             self._regroup(self.given_up - {sender})
         return True
 
-    def beat(self, now_s: float, keep: Mask, wanted: Mask, grounded: bool) -> Beat:
-        """Call it every `BEAT_S`. It may hand on any cell outside `keep`: obey `mine` before sending."""
+    def beat(
+        self, now_s: float, keep: Mask, wanted: Mask, grounded: bool, spared: Mask | None = None
+    ) -> Beat:
+        """Call it every `BEAT_S`. It may hand on any cell outside `keep`: obey `mine` before sending.
+
+        `spared` cells are not taken from a member that is given up.
+        """
         if self._dropped and grounded:  # those who gave it up will listen to a new life
             self._begin(self._life * 0x9E3779B1 + self._number + 1, now_s)
-        others = self._others()
-        silent = {each for each in others if self.silence_s(each, now_s) > self._lease_s + MARGIN_S}
+        others, lapsed_s = self._others(), now_s - self._lease_s - MARGIN_S
+        silent = {each for each in others if max(self._heard_s[each], self._stranger_s) < lapsed_s}
+        # One that has met nobody may be a copy of another's card, and so not the member it thinks it is.
+        has_met = self._size == 1 or any(life for life, _ in self._heard)
+        silent = silent if has_met else set()
         for member in silent:
             self._met_at[member] = self._number
         if silent:
             self._regroup(self.given_up | silent)
         elif not self._settled and others <= self._agreed.keys() and self._is_quorum(others | {self.me}):
-            self._settle(now_s)
+            self._settle(now_s, spared)
         self._hand_on(now_s, keep)
 
         self._number += 1
@@ -204,14 +222,15 @@ class Leases:
     def _regroup(self, given_up: set[int]) -> None:
         self.given_up, self._agreed, self._ask_from, self._settled = given_up, {}, self._number + 1, False
 
-    def _settle(self, now_s: float) -> None:
+    def _settle(self, now_s: float, spared: Mask | None) -> None:
         """Each orphaned cell goes to the member whose home is nearest, so that no two take the same."""
         self._settled = self._joined = True
         for beat in self._agreed.values():
             self._merge(beat.holders, now_s)
         living = np.array(sorted(self._others() | {self.me}))
         heirs = living[self._remoteness[living].argmin(axis=0)]
-        self._transfer(np.isin(self.holders, list(self.given_up)) & (heirs == self.me), self.me, now_s)
+        taken = np.isin(self.holders, list(self.given_up)) & (heirs == self.me)
+        self._transfer(taken if spared is None else taken & ~spared, self.me, now_s)
 
     def _hand_on(self, now_s: float, keep: Mask) -> None:
         for member, (asked_s, cells) in sorted(self._asked.items()):

@@ -29,6 +29,7 @@ from service.team.roster import Roster, map_digest, roster_digest
 
 log = logging.getLogger(__name__)
 
+_OBJECTION_S = 10.0
 _EARLY_S = 0.005  # a caller that steps by whole beats must not miss one by rounding
 
 
@@ -63,6 +64,7 @@ class Mate:
         self._ledger = Ledger(len(roster.members), me, life, now_s)
         self._latest: dict[tuple[int, int], int] = {}  # beats, by sender and life
         self._due_s = now_s
+        self._objected: tuple[str | None, float] = None, now_s
         self._territory, self._stale = self._survey(None), False
 
     @property
@@ -82,6 +84,11 @@ class Mate:
 
     def silence_s(self, member: int, now_s: float) -> float:
         return self._leases.silence_s(member, now_s)
+
+    def objection(self, now_s: float) -> str | None:
+        """Why a packet was refused just now. Its sender shares no territory with us, so none may take off."""
+        reason, heard_s = self._objected
+        return reason if now_s - heard_s < _OBJECTION_S else None
 
     def take_news(self) -> list[Heard]:
         """Teammates' items, and those of our own earlier lives, each once and in no particular order."""
@@ -103,10 +110,13 @@ class Mate:
             return
         header, encoded = opened
         sender = header.sender
-        if sender == self.me or sender >= len(self.roster.members):
-            return
+        is_teammate = sender != self.me and sender < len(self.roster.members)
         if reason := self._objection(header):
-            self.refusals[sender] = reason
+            self._leases.hear_stranger(now_s)
+            self._objected = reason, now_s
+            if is_teammate:
+                self.refusals[sender] = reason
+        if reason or not is_teammate:
             return
         try:
             body = decode_body(encoded)
@@ -130,8 +140,21 @@ class Mate:
         if not self.is_due(now_s):
             return []
         self._due_s = max(self._due_s, now_s - BEAT_S / 2) + BEAT_S
-        beat, self._stale = self._leases.beat(now_s, keep, wanted, bool(grounded)), True
+        beat, self._stale = (
+            self._leases.beat(now_s, keep, wanted, bool(grounded), self._resting_places()),
+            True,
+        )
         return [seal(self._header, encode(Body(beat, _checked(intent), self._ledger.speak(now_s))))]
+
+    def _resting_places(self) -> Mask:
+        """Where those given up last stood on the ground. Someone may be changing a battery there."""
+        places = np.zeros(self.cells.count, bool)
+        for member in self._leases.given_up:
+            intent = self.intents[member].intent if member in self.intents else None
+            if not (intent and intent.airborne):
+                place_m = intent.position_m if intent else self.roster.homes_m[member]
+                places |= self.cells.around(place_m, self.roster.home_reach_m)
+        return places
 
     def _objection(self, theirs: Header) -> str | None:
         ours = self._header

@@ -177,3 +177,23 @@ def test_a_member_that_returns_from_isolation_does_not_unsettle_the_rest():
     for n in range(3):
         team.members[n].beat(team.clock(n), NONE, NONE, grounded=True)
     assert all(map(team.flying, range(4)))
+
+
+def test_the_first_of_a_pair_holds_nothing_until_it_has_met_the_other():
+    team = Team(2)
+    team.dead = {1}
+    team.run(300)
+    assert not team.occupants().any()
+    assert team.members[0].awaited == [1]
+
+
+def test_two_that_gave_each_other_up_while_a_third_backed_both_meet_again_on_the_ground():
+    team = joined(3)
+    team.cut = {(1, 2), (2, 1)}
+    team.run(150)
+    assert [member.given_up for member in team.members] == [set(), {2}, {1}]
+    team.cut = set()
+    team.run(2)
+    team.members[2].beat(team.clock(2), NONE, NONE, grounded=True)
+    team.run(12)
+    assert not any(member.given_up for member in team.members) and team.occupants().all()

@@ -264,3 +264,29 @@ def test_damaged_packets_change_nothing_and_resealed_ones_never_raise(seed):
             assert messages.decode_body(unseal(team.next_packet(0))[1])
     news = mate.take_news()
     assert news and all(np.isfinite([each.time_s, *each.item.position_m]).all() for each in news)
+
+
+def test_a_teammate_with_another_team_file_is_never_taken_for_dead():
+    team = Team(3)
+    team.boot(2, roster=structs.replace(team.roster, lease_s=200.0))
+    team.run(300)
+    assert not any(mate.territory.mine.any() or mate.given_up for mate in team.mates.values())
+    assert "team file" in team.mates[0].objection(team.clock(0))
+    del team.mates[2]
+    team.run(145)
+    assert team.mates[0].objection(team.clock(0)) is None
+    assert team.mates[0].given_up == {2} and team.mates[0].territory.mine.any()
+
+
+def test_the_floor_round_a_member_that_was_switched_off_on_the_ground_stays_closed():
+    team = Team(3)
+    team.run(6)
+    standing = Intent((6.0, 1.0, 0.1), airborne=False)
+    team.now_s += 1
+    last = team.next_packet(2, standing)
+    del team.mates[2]
+    for n, mate in team.mates.items():
+        mate.hear(last, team.clock(n))
+    team.run(145)
+    held = team.mates[0].territory.mine | team.mates[1].territory.mine
+    assert (held == ~team.mates[0].cells.around((6.0, 1.0), team.roster.home_reach_m)).all()
