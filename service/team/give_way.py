@@ -7,17 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.geometry import Array, Vec2
+from service.team.ground import Ground
 from service.team.lanes import SHUT, Lattice
 from service.team.traffic import CROWDED_STEPS, Traffic
 
 _NEIGHBOURS = 5  # the most teammates that are given way to at once
-_PAST_A_HOME_STEPS, _PAST_A_DRONE_STEPS = 3.0, 40.0  # for each stride
+_PAST_A_DRONE_STEPS = 40.0  # for each stride
 _SENIORITY_STEPS, _HABIT_STEPS, _SWAPPED_S = 1.25, 0.5, 8.0
 _LANDING_STEPS = 15.0  # divides the cost of a barred place: a spot up to three strides off will do
 _LEVEL_STEPS = 2.5
 _FORESEEN = 9  # strides of a teammate's way
 
 Zone = NDArray[np.bool_]  # with an entry for each node
+
+
+def landing_turns(ground: Ground, homes_m: Sequence[Vec2]) -> list[int]:
+    """For each member. The home that is deepest, as seen from the far end of the floor, comes first."""
+    lattice = Lattice(ground, homes_m[0], ground.window(homes_m[0], 1e6))
+    homes = [lattice.nearest_open(each) for each in homes_m]
+    strides = np.where(np.isinf(lattice.costs), np.inf, 1.0)
+    far_end = np.nan_to_num(lattice.ways(homes, strides).steps, posinf=0).argmax()
+    depths = lattice.ways(far_end, strides).steps.flat[homes]
+    return [int(each) for each in np.argsort(np.argsort(-depths, kind="stable"))]
 
 
 class Crossing:
@@ -57,10 +68,10 @@ class Crossing:
         zone = self._near(way_m)
         return self._aside(self._here_m, zone)[0] if zone.flat[self._here] else []
 
-    def home(self, homes_m: Sequence[Vec2], me: int) -> tuple[list[int], bool] | None:
+    def home(self, homes_m: Sequence[Vec2], turns: Sequence[int], me: int) -> tuple[list[int], bool] | None:
         """The nodes, and whether they lead home rather than aside; None if the map has no way.
 
-        A drone waits for one that has to pass its home, since nobody can pass it once it has landed.
+        A drone waits for one whose turn is earlier and that has to pass its home, which a landing would bar.
         """
         lattice, traffic = self._lattice, self._traffic
         barred = traffic.barred_costs(self._around).reshape(self._costs.shape)
@@ -70,17 +81,14 @@ class Crossing:
             is_mapped = np.isfinite(lattice.ways(self._here, lattice.costs).steps.flat[home])
             return ([], False) if is_mapped else None  # a silent teammate's cells may yet be freed
         mine, by_my_home = ways.to(home), self._near(np.array([homes_m[me]]))
-        apart_m = {each: np.abs(np.subtract(homes_m[each], homes_m[me])).max() for each in traffic.flying}
+        earlier = [each for each in traffic.flying if turns[each] < turns[me]]
+        earlier.sort(key=lambda each: math.dist(homes_m[each], homes_m[me]))
         in_the_way = np.zeros(self._costs.shape, bool)
-        if len(mine) < 3 * _FORESEEN:
-            costs = self._costs + barred + _PAST_A_HOME_STEPS * by_my_home
-            for member in sorted(apart_m, key=apart_m.__getitem__)[:_NEIGHBOURS]:
-                start = lattice.node(traffic.flying[member].position_m)
-                their_home = lattice.nearest_open(homes_m[member])
-                theirs = lattice.ways(start, costs).to(their_home)
-                passed = self._near(np.array([homes_m[member]])).flat[mine].any()
-                if by_my_home.flat[theirs].any() and (member < me or not passed):
-                    in_the_way |= self._near(lattice.places_m[theirs])
+        for member in earlier[:_NEIGHBOURS] if len(mine) < 3 * _FORESEEN else ():
+            ways = lattice.ways(lattice.node(traffic.flying[member].position_m), self._costs + barred)
+            theirs = ways.to(lattice.nearest_open(homes_m[member]))
+            if by_my_home.flat[theirs].any():
+                in_the_way |= self._near(lattice.places_m[theirs])
         if in_the_way.flat[self._here]:
             return self._aside(self._here_m, in_the_way)[0], False
         crossed = np.flatnonzero(in_the_way.flat[mine])

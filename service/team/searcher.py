@@ -14,9 +14,9 @@ from service.scenario import CLEARANCE_M, Scenario
 from service.team.cells import Mask
 from service.team.course import Course
 from service.team.finds import Finds
-from service.team.give_way import Courtesy, Crossing
+from service.team.give_way import Courtesy, Crossing, landing_turns
 from service.team.ground import Ground, Window
-from service.team.lanes import Lattice
+from service.team.lanes import SHUT, Lattice
 from service.team.ledger import Heard
 from service.team.mate import HeardIntent, Territory
 from service.team.messages import Find, Look
@@ -89,7 +89,7 @@ class Searcher:
         self._waited, self._patience, self._was_free = 0, _PATIENCE_STEPS[0], False
         self._courtesy, self._is_aside, self._goal_m = Courtesy(me), False, np.array(roster.homes_m[me])
         self._steps, self._low_steps = 0, _DIP_STEPS
-        self._nearest_home, self._nearer_s = math.inf, math.inf
+        self._least_left, self._nearer_s = (math.inf, math.inf), 0.0
         self.phase: Phase = "searching"
         self._survey(scenario)
 
@@ -159,6 +159,7 @@ class Searcher:
         regions = (
             Regions(ground, len(self._roster.members), self._random) if self._method == "spats" else None
         )
+        self._turns = landing_turns(ground, self._roster.homes_m)
         self._scout = Scout(ground, self._nats, self._eye, self.height_m, regions)
 
     def _take_in(self, now_s: float, look: Look, sigma_m: float, news: Iterable[Heard]) -> tuple[Find, ...]:
@@ -217,6 +218,9 @@ class Searcher:
             lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, _CROSSING_M))
             crossing = Crossing(lattice, costs, rest_m, traffic)
             leads = crossing.precedence(neighbours, self._goal_m)
+            for member, (_, way_m) in leads.items():
+                if self.phase == "returning" and not traffic.flying[member].searching:
+                    leads[member] = SHUT * (self._turns[self._me] - self._turns[member]), way_m
             if is_tired and leads:
                 self._courtesy.swap(next(iter(leads)), now_s)
             if first := self._courtesy.ways_m(now_s, leads):
@@ -262,13 +266,17 @@ class Searcher:
 
     def _return(self, now_s: float, rest_m: Array, traffic: Traffic) -> None:
         lattice, costs = self._lay(now_s, rest_m, self._ground.window(rest_m, 1e6))
-        way = Crossing(lattice, costs, rest_m, traffic).home(self._roster.homes_m, self._me)
+        way = Crossing(lattice, costs, rest_m, traffic).home(self._roster.homes_m, self._turns, self._me)
         nodes, leads_home = way or ([], False)
-        if leads_home and len(nodes) < self._nearest_home:
-            self._nearest_home, self._nearer_s = len(nodes), now_s
-        self._nearer_s = min(self._nearer_s, now_s)
+        left = (
+            len(traffic.flying),
+            len(nodes) if leads_home else math.inf,
+        )  # a teammate's landing is progress too
+        if left < self._least_left:
+            self._least_left, self._nearer_s = left, now_s
         off_m, stalled_s = np.abs(rest_m - self._roster.homes_m[self._me]).max(), now_s - self._nearer_s
-        is_hemmed_in = stalled_s > _HEMMED_IN_S and len(nodes) < _ASKED and off_m < traffic.apart_m
+        is_near = len(nodes) < _ASKED and off_m < traffic.apart_m
+        is_hemmed_in = is_near and stalled_s > _HEMMED_IN_S
         if leads_home and (not nodes or off_m < self._ground.stride_m / 2 or is_hemmed_in):
             self.phase, nodes = "home", []
         elif way is None or stalled_s > self._roster.lease_s + _HOPE_S:
