@@ -1,5 +1,6 @@
 """The planner thread's share of a team: where to head for, and which cells that takes."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +48,7 @@ class Navigator:
         if team.keep_following:
             craft = self._sensing, self._response, watch_height_m
             self._watch = TeamWatch(scenario, known, craft, seed, (team.roster, team.me), self._searcher_for)
-        self._news: list[TeamNews] = []
+        self._news: deque[TeamNews] = deque()
         self._confined_to: object = None
         self._unsaid: list[Found] = []
 
@@ -64,9 +65,11 @@ class Navigator:
         self, planner: Planner, refinements: int, budget_s: float
     ) -> tuple[Errand, WatchSummary | None]:
         """Takes in every step since the last call, and gives the planner its borders and its errand."""
-        posts = [self._step(news) for news in self._news]
-        news, post, searcher, team = self._news[-1], posts[-1], self._searcher, self._team
-        self._news, finds, self._unsaid = [], tuple(self._unsaid), []
+        while self._news:
+            news = self._news.popleft()
+            self._last = news, self._step(news)
+        (news, post), searcher, team = self._last, self._searcher, self._team
+        finds, self._unsaid = tuple(self._unsaid), []
         all_found, summary = len(searcher.found) == len(self._scenario.targets), None
         if self._watch and all_found:
             own, summary = self._watch.post(news, refinements, budget_s)

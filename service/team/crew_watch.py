@@ -24,7 +24,8 @@ from service.watch.values import WatchSummary
 _FRESH_S = 1.5  # a teammate's older sighting would pull the belief back
 _HALF_VALUE_M = 4.0  # a target this far off is worth half as much
 _PRIZE_M2 = 2.0  # for a sighting
-_ASKED_M = (0.0, 0.6, 1.2, 1.8, 2.4)  # of the way to the place; the first three are kept
+_ASKED_M = (0.0, 0.6, 1.2, 1.8, 2.4)  # towards the place and on past it; the first three are kept
+_ARRIVED_M = 0.6  # from the place; any nearer, and the way to it says less of where the target is going
 _ROOM_M = 0.2  # beyond the reach of a start
 _READY_M = 3.0  # a target can turn sooner than cells arrive, so those this near are asked for beforehand
 
@@ -116,7 +117,7 @@ class TeamWatch(Duty):
 
     def _cells_to(self, place_m: Vec2, news: TeamNews) -> tuple[Mask, Mask]:
         offset_m, cells = np.subtract(place_m, self._vehicle_m), news.territory.cells
-        shares = np.minimum(np.array(_ASKED_M) / max(math.hypot(*offset_m), 1e-9), 1)
+        shares = np.array(_ASKED_M) / max(math.hypot(*offset_m), _ARRIVED_M)
         way_m, reach_m = (self._vehicle_m + shares[:, None] * offset_m).tolist(), self._roster.home_reach_m
         along = [cells.around(each, reach_m + _ROOM_M) for each in way_m]
         ready = cells.around(self._vehicle_m, reach_m + _READY_M)

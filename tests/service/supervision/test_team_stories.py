@@ -180,11 +180,11 @@ def test_they_share_out_the_targets_and_what_they_learn():
         story.run(10)
         hunts, shared_out = [each.flight.mission.sortie.hunt for each in drones], []
         before = hunts[0].counts + hunts[1].counts
-        for _ in range(30):
+        for _ in range(60):
             story.run(1)
             shared_out.append(sorted(each.flight.status().team.watching for each in drones) == [(0,), (10,)])
         assert np.mean(shared_out) > 0.7
         sightings = hunts[0].counts + hunts[1].counts - before
-        assert min(sightings[0], sightings[10]) > 10
+        assert min(sightings[0], sightings[10]) > 10, sightings
         for drone in drones:
             assert any(name.startswith("teammate's") for name in load_model(drone.model).samples_by_track)

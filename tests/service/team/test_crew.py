@@ -18,6 +18,7 @@ from service.eye import Glance
 from service.learning.motion_model import load_model
 from service.perception.down import DownResult
 from service.perception.estimate import Sighting
+from service.runtime.learner import Learner
 from service.scenario import Obstacle, load_scenario
 from service.study.notes import Notes
 from service.supervision.phase import Phase
@@ -28,6 +29,7 @@ from service.team.crew_student import TeamNotes, TeamStudent
 from service.team.crew_values import Errand, Found
 from service.team.messages import MAX_PICTURE_BYTES, SharedTrack, decode_item, encode
 from tests.service.builders import estimate
+from tests.waiting import eventually
 from tools.bench.installation import install
 from tools.bench.team_trial import TeamTrial, side_by_side
 from tools.bench.trial import Trial
@@ -172,3 +174,16 @@ def test_a_teammates_track_is_learned_once_and_not_passed_back(tmp_path):
     )
     assert np.allclose(np.column_stack(copy), np.column_stack(original))
     assert echoed == []
+
+
+@pytest.mark.slow
+def test_the_learners_process_shares_its_tracks_and_takes_a_teammates(tmp_path):
+    told = []
+    learner = Learner(tmp_path / "model", HALL, lambda _: None, told.append)
+    learner.start()
+    learner.put(Notes(9.0, [(0, step / 10, step / 20 - 2, 1.0) for step in range(80)], last=True))
+    eventually(lambda: told)
+    learner.put(TeamNotes(20.0, last=True, shared=(SharedTrack(1, told[0].rows),)))
+    learner.stop()
+    eventually(lambda: load_model(tmp_path / "model").track_count == 2)
+    assert len(told) == 1

@@ -106,7 +106,7 @@ def test_bad_options_are_refused(options, complaint):
 
 @pytest.mark.slow
 def test_two_real_daemons_complete_a_mission_over_zenoh(tmp_path):
-    result = bench("small-loop", "--drones", 2, "--realtime", "--log", tmp_path / "team.mcap")
+    result = bench("two-targets", "--drones", 2, "--realtime", "--log", tmp_path / "team.mcap")
     figures = json.loads(result.stdout)
     assert (figures["failures"], figures["landed"], figures["false_finds"]) == ([], 2, 0), result.stderr
     assert figures["min_separation_m"] >= 1
