@@ -180,6 +180,9 @@ def load_setup(path: Path, kind: MissionKind | None = None) -> Setup:
         team = load_roster(scenario_path := folder / config.team.file)
         if config.team.name not in team.names:
             raise refuse(path, "team.name", config.team.name, f"one of {', '.join(team.names)}")
+        if team.separation_m < (least_m := 2 * (config.vehicle.radius_m + config.guard.margin_m)):
+            allowed = f"at least {least_m:g}, twice vehicle.radius_m and guard.margin_m"
+            raise refuse(scenario_path, "separation_m", team.separation_m, allowed)
         check_team(team, scenario, scenario_path)
         scenario = as_member(scenario, team, team.names.index(config.team.name))
     check_flyable(scenario, config.vehicle, config.guard, scenario_path)

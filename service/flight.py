@@ -166,7 +166,7 @@ class Flight:
                     self._table = TableKeeper(self.setup.config.planner.response)
                     self._reports.append(NewFlight())
                     if self.crew:
-                        self.crew.begin_flight()
+                        self.crew.begin_flight(self.health.now_s)
                 return refusal
             case "hold":
                 return self.mission.hold(self.health)
@@ -345,6 +345,8 @@ class Flight:
             report = self.turret.completed(sortie.report) if self.turret else sortie.report
             lesson = self.height_lesson if self.setup.config.control.learn_response else None
             report = replace(report, response=self._table.revision(lesson, estimate.time_s))
+            if report.response and sortie.hunt:
+                sortie.hunt.achieved_climb_m = report.response.climb_m
             if self.crew:
                 self._reports.append(self.crew.news(report, estimate, self.health.now_s))
             self._reports.append(report)

@@ -35,5 +35,6 @@ def stepper_for(setup: Setup) -> Stepper:
     if setup.team:
         from service.team.crew_navigator import Membership  # a lone drone does without SciPy's graphs
 
-        team = Membership(setup.team, setup.member, setup.config.mission.keep_following, Album())
+        method = setup.config.team.method if setup.config.team else "nats"
+        team = Membership(setup.team, setup.member, setup.config.mission.keep_following, Album(), method)
     return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m, gimbal, team)

@@ -22,32 +22,32 @@ PART, WHOLE, INFO, WARNING = b"+", b".", b"i", b"w"
 _PART_BYTES = 1 << 16  # the daemon holds the GIL while it decodes one
 
 
-def _write(kind: bytes, data: bytes = b"") -> None:
+def write(kind: bytes, data: bytes = b"") -> None:
     with contextlib.suppress(OSError):  # the daemon has gone, and the model is still worth saving
         sys.stdout.buffer.write(kind + base64.b64encode(data) + b"\n")
         sys.stdout.buffer.flush()
 
 
-def _teach(lesson: Lesson) -> None:
+def teach(lesson: Lesson) -> None:
     data = pickle.dumps(lesson)
     for start in range(0, len(data), _PART_BYTES):
-        _write(PART, data[start : start + _PART_BYTES])
-    _write(WHOLE)
+        write(PART, data[start : start + _PART_BYTES])
+    write(WHOLE)
 
 
-def _say(text: str, warning: bool) -> None:
-    _write(WARNING if warning else INFO, text.encode(errors="replace"))
+def say(text: str, warning: bool) -> None:
+    write(WARNING if warning else INFO, text.encode(errors="replace"))
 
 
-def main() -> None:
+def serve(student: Student, kind: type[Notes]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # the flight's last notes are yet to come
         signal.signal(number, signal.SIG_IGN)
-    student, pipe = Student(Path(sys.argv[1]), _teach, _say), Connection(sys.stdin.fileno(), writable=False)
+    pipe = Connection(sys.stdin.fileno(), writable=False)
     with contextlib.suppress(EOFError, OSError):
         while True:
-            student.take(msgspec.msgpack.decode(pipe.recv_bytes(), type=Notes))
+            student.take(msgspec.msgpack.decode(pipe.recv_bytes(), type=kind))
     student.take(Notes(math.inf, last=True))
 
 
 if __name__ == "__main__":
-    main()
+    serve(Student(Path(sys.argv[1]), teach, say), Notes)

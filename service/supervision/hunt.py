@@ -22,6 +22,8 @@ class Hunt:
         self._response = response
         self._yaw_rad = self._heading_rad = math.radians(scenario.start.yaw_deg)
         self._height_m = scenario.takeoff_height_m
+        self.achieved_climb_m = response.climb_m  # what the planner is told that a step up or down gives
+        self._unachieved_m = 0.0
         self._action = Action.HOVER
         self._tag_ids = [target.tag_id for target in scenario.targets]
         self._seen: dict[int | None, Sighting] = {}  # the last of each tag in this step
@@ -48,9 +50,12 @@ class Hunt:
         self.errand = decision.team
         self._action = Action.HOVER if self._paused else decision.action
         self._heading_rad = self._yaw_rad if decision.yaw_rad is None else decision.yaw_rad
+        self._height_m -= self._unachieved_m  # or it would arrive now, unknown to the planner
         if abs(self._height_m - estimate.position_m[2]) > _HEIGHT_SLIP_M:
             self._height_m = estimate.position_m[2]
-        self._height_m += self._action.direction[2] * self._response.climb_m
+        up, commanded_m = self._action.direction[2], self._response.climb_m
+        self._height_m += up * commanded_m
+        self._unachieved_m = up * (commanded_m - self.achieved_climb_m)
 
     def advance(self, estimate: Estimate, paused: bool) -> bool:
         """Keeps the step clock, which also runs during a hold. True when there is a new `report`."""
@@ -61,7 +66,7 @@ class Hunt:
         self.planner_silent |= not self._answered and age_s > _EXPIRY_S
         self._paused = paused
         if paused or self.planner_silent:
-            self._action, self._height_m = Action.HOVER, estimate.position_m[2]
+            self._action, self._height_m, self._unachieved_m = Action.HOVER, estimate.position_m[2], 0.0
         if age_s < STEP_S - 1e-6:
             return False
         # Steps stay on their grid unless the loop has stalled, when catching up would only make them short.

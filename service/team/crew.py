@@ -38,6 +38,7 @@ class Crew:
         self._records: list[Found | Standing] = []
         self._mine = self._mate.territory.mine
         self.finds: dict[int, Found] = {}  # the latest of each tag
+        self._search_began_s = -math.inf
         self._tracks: list[SharedTrack] = []
         self.standing = self._standing(now_s)
 
@@ -63,12 +64,12 @@ class Crew:
         """The operator's word that the vehicle no longer stands where it landed."""
         self._claims.put_on_start()
 
-    def begin_flight(self) -> None:
+    def begin_flight(self, now_s: float) -> None:
         """It joins the search under way. If that has found everything, this is a new one."""
         self._errand = None
         self.put_on_start()
         if self.finds.keys() >= self._tag_ids:
-            self.finds = {}
+            self.finds, self._search_began_s = {}, now_s
             self._waiting.clear()
 
     def update(
@@ -127,6 +128,8 @@ class Crew:
         if isinstance(item, SharedTrack):
             if heard.member != self._mate.me:  # an earlier life of ours has learned from its own
                 self._tracks.append(item)
+        elif heard.time_s < self._search_began_s:  # late news of the last search
+            return
         elif isinstance(item, Look):
             self._waiting.append(heard)
         elif item.tag_id in self._tag_ids:
@@ -146,7 +149,7 @@ class Crew:
         return Standing(
             np.packbits(territory.mine).tobytes(),
             clamp(territory.ends_s, -_FOR_EVER_S, _FOR_EVER_S),
-            self._why_not_ready(teammates),
+            self._why_not_ready(teammates, now_s),
             territory.holders.tobytes(),
             teammates,
         )
@@ -168,14 +171,16 @@ class Crew:
             mate.refusals.get(member),
         )
 
-    def _why_not_ready(self, teammates: tuple[Teammate, ...]) -> str | None:
+    def _why_not_ready(self, teammates: tuple[Teammate, ...], now_s: float) -> str | None:
+        if objection := self._mate.objection(now_s):
+            refused = [f"{each.name} is refused: {each.refusal}" for each in teammates if each.refusal]
+            return "; ".join(refused) or f"a teammate is refused: {objection}"
         territory = self._mate.territory
         lacking = self._claims.start & ~territory.mine
         if territory.ends_s > -math.inf:
             holders = ", ".join(self._names[each] for each in np.unique(territory.holders[lacking]))
             return f"waiting for {holders} to hand on the floor round our start" if holders else None
-        if refused := [f"{each.name} is refused: {each.refusal}" for each in teammates if each.refusal]:
-            return "; ".join(refused)
         if awaited := ", ".join(self._names[each] for each in self._mate.awaited):
-            return f"waiting for {awaited}: if this lasts, check its daemon, address and certificates"
+            remedy = "check its daemon, address and certificates, and that it hears the others"
+            return f"waiting for {awaited}: if this lasts, {remedy}"
         return "waiting for a lease, which needs the answers of most of the team"

@@ -16,6 +16,7 @@ from service.team.crew_watch import Post, TeamWatch
 from service.team.ledger import Heard
 from service.team.messages import Find
 from service.team.roster import Roster
+from service.team.scout import Method
 from service.team.searcher import Searcher
 from service.watch.values import WatchSummary
 
@@ -30,6 +31,7 @@ class Membership:
     me: int
     keep_following: bool
     album: Album
+    method: Method = "nats"
 
     def navigator(self, scenario: Scenario, vehicle: Vehicle, known: bool, seed: int) -> "Navigator":
         return Navigator(self, scenario, vehicle, known, seed)
@@ -112,7 +114,7 @@ class Navigator:
 
     def _searcher_for(self, scenario: Scenario) -> Searcher:
         vehicle = self._sensing, self._response, self._clearance_m
-        return Searcher(scenario, self._team.roster, self._team.me, *vehicle, seed=self._seed)
+        return Searcher(scenario, self._team.roster, self._team.me, *vehicle, self._team.method, self._seed)
 
 
 def _plain(place_m: Vec3) -> Vec3:

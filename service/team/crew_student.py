@@ -1,22 +1,17 @@
 """The learner in a team: it shares what it measures along each track, and learns from teammates' too."""
 
-import contextlib
 import hashlib
-import math
-import signal
 import sys
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from service.learning.motion_model import MotionModel
 from service.learning.tracks import Samples, Track
 from service.study.lesson import Lesson
 from service.study.notes import Notes
-from service.study.process import _say, _teach, _write
+from service.study.process import say, serve, teach, write
 from service.study.student import Student
 from service.team.messages import SharedTrack, encode
 
@@ -72,16 +67,5 @@ class TeamStudent(Student):
         return ours + theirs
 
 
-def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # the flight's last notes are yet to come
-        signal.signal(number, signal.SIG_IGN)
-    student = TeamStudent(Path(sys.argv[1]), _teach, _say, lambda track: _write(TRACK, encode(track)))
-    pipe = Connection(sys.stdin.fileno(), writable=False)
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            student.take(msgspec.msgpack.decode(pipe.recv_bytes(), type=TeamNotes))
-    student.take(Notes(math.inf, last=True))
-
-
 if __name__ == "__main__":
-    main()
+    serve(TeamStudent(Path(sys.argv[1]), teach, say, lambda track: write(TRACK, encode(track))), TeamNotes)

@@ -18,6 +18,7 @@ class TeamSettings(Table, frozen=True):
     file: Text
     name: Text  # ours, in that file
     certificates: Text  # the folder
+    method: Literal["nats", "spats"] = "nats"  # of choosing where to look
 
 
 @dataclass(frozen=True, slots=True)

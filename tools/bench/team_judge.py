@@ -47,12 +47,16 @@ class TeamJudge:
         self._lost_s = dict.fromkeys(team.roster.names, math.inf)
 
     def hear(self, statuses: Sequence[Status | None], now_s: float) -> None:
+        doubted = dict.fromkeys(self._lost_s, 0)
         for told in (each.team for each in statuses if each and each.team):
             for found in told.finds:
                 self._finds.setdefault(found, now_s)
             for mate in told.teammates:
                 if mate.state == "given up":
-                    self._lost_s[mate.name] = min(self._lost_s[mate.name], now_s)
+                    doubted[mate.name] += 1
+        for name, since_s in self._lost_s.items():  # one that is cut off gives up all the healthy ones
+            is_lost = 2 * doubted[name] >= len(self._lost_s)
+            self._lost_s[name] = min(since_s, now_s) if is_lost else math.inf
 
     def verdict(self, verdicts: Sequence[Verdict], taken_off_s: float | None) -> TeamVerdict:
         roster, drones = self._team.roster, dict(zip(self._team.roster.names, verdicts, strict=True))

@@ -40,3 +40,14 @@ def test_an_unanswered_step_is_a_missed_deadline_and_then_a_hover():
     hunt.advance(estimate(time_s=1.31), paused=False)
     assert hunt.planner_silent
     assert hunt.motion().velocity_mps == (0.0, 0.0)
+
+
+def test_a_weak_climb_ends_where_the_planner_was_told_that_it_would():
+    hunt = Hunt(hall(), StepResponse(), estimate())
+    hunt.achieved_climb_m, start_m = 0.2, hunt.motion().height_m
+    answer(hunt, Action.UP)
+    assert hunt.motion().height_m == pytest.approx(start_m + 0.3)
+    risen = estimate(time_s=1.0, position_m=(0.0, 0.0, start_m + 0.19))
+    hunt.advance(risen, paused=False)
+    hunt.obey(Decision(hunt.report.time_s, Action.HOVER), risen)
+    assert hunt.motion().height_m == pytest.approx(start_m + 0.2)

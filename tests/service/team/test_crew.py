@@ -103,8 +103,25 @@ def test_a_find_reaches_a_late_teammate_and_a_finished_search_is_not_joined(setu
     confer(crews[:1], range(5))
     confer(crews, range(5, 12))
     assert crews[1].status(12).finds == (found,)
-    crews[1].begin_flight()
-    assert crews[1].status(12).finds == ()
+    crews[0].obey(structs.replace(NO_ERRAND, finds=(found,)), 11.5)
+    crews[1].begin_flight(15.0)
+    confer(crews, range(16, 20))
+    assert crews[1].status(20).finds == ()
+
+
+def test_a_drone_with_a_lease_does_not_arm_while_it_hears_a_refused_teammate(setups):
+    crews = [Crew(setup, 7, 0.0) for setup in setups]
+    confer(crews, range(9))
+    crews[1] = Crew(replace(setups[1], team=structs.replace(TEAM.roster, lease_s=600.0)), 8, 9.0)
+    confer(crews, range(9, 200))
+    assert all("its team file differs" in each.standing.not_ready for each in crews)
+    assert crews[0].status(200).cells < 0.7 * Fence.closed(HALL.region, 1.0).cells.count
+
+
+def test_a_separation_that_lets_propellers_touch_is_refused(tmp_path):
+    trial = replace(TEAM.members()[0], settings={"vehicle": {"radius_m": 0.65}})
+    with pytest.raises(BadInputError, match=r"separation_m is 1\.0; it must be at least 1\.4"):
+        load_setup(install(trial, tmp_path))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
