@@ -56,7 +56,8 @@ class Routes:
             for room_m in _DOUBTS_M
         )
         route = scenario.target.route
-        self.home_m = self.landing_spot(scenario.start.position, route + route[:1])
+        self.target_route_m = route + route[:1]
+        self.home_m = self.landing_spot(scenario.start.position, self.target_route_m)
         self._next_cell = self._flood(self.home_m)
 
     def landing_spot(

@@ -40,7 +40,9 @@ class Landing:
         self._routes = briefing.routes
         doubt_m = min(briefing.setup.config.guard.doubt_m(estimate), _MOST_DOUBT_M)
         self._doubt_m = doubt_m
-        self._spot_m = self._routes.landing_spot(estimate.position_m, (), doubt_m, self._fence)
+        # In a team a healthy drone often lands away from home, and can afford to step off a known route.
+        route_m = self._routes.target_route_m if self._fence and doubt_m < _MOST_DOUBT_M / 2 else ()
+        self._spot_m = self._routes.landing_spot(estimate.position_m, route_m, doubt_m, self._fence)
         self._choose_until_s = estimate.time_s + _MAX_SIDESTEP_S
         if not self._committed:
             self._deadline_s = self._choose_until_s + estimate.position_m[2] / _TOUCHDOWN_MPS
