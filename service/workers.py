@@ -32,9 +32,9 @@ def stepper_for(setup: Setup) -> Stepper:
     settings, camera = setup.config.cameras.gimbal, setup.gimbal_camera
     gimbal = GimbalCamera(camera.lens, settings.reach) if settings and camera else None
     team = None
-    if setup.team:
+    if setup.team and setup.config.team:
         from service.team.crew_navigator import Membership  # a lone drone does without SciPy's graphs
 
-        method = setup.config.team.method if setup.config.team else "nats"
+        method = setup.config.team.method
         team = Membership(setup.team, setup.member, setup.config.mission.keep_following, Album(), method)
     return Stepper(setup.config.planner, setup.scenario, *cameras, setup.clearance_m, gimbal, team)

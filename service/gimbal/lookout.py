@@ -13,11 +13,9 @@ from service.gimbal.values import Aim, Look, Reach
 from service.learning.view_choice import Particles
 from service.perception.camera import Lens
 from service.perception.estimate import Sighting
-from service.planning import Observation, Planner, Sensing, StepResponse
+from service.planning import Observation, Planner, Sensing
 from service.scenario import Scenario
 from service.study.lesson import Lesson
-from service.watch.duty import Duty
-from service.watch.rota import Rota
 from service.watch.values import TargetBelief, WatchSummary
 
 _LEAD_S = 0.7  # from an observation to the middle of the frames that its view will give
@@ -69,40 +67,6 @@ def with_distant(seen: Observation, sightings: Sequence[Sighting], now_s: float)
     (x, y), age_s = sightings[-1].position_m, min(max(now_s - sightings[-1].time_s, 0.0), 1.0)
     offset_m = x - seen.position[0], y - seen.position[1]
     return replace(seen, target_offset=offset_m, target_age_s=age_s, distant_sigma_m=sightings[-1].sigma_m)
-
-
-class _GoalRota(Rota):
-    counted: Sequence[bool] = ()
-
-    def update(self, seen: Sequence[bool]) -> None:
-        super().update(self.counted)
-
-
-class FarSightedDuty(Duty):
-    """The gimbal's sightings move the watch's beliefs; a target is still owed its sightings from above."""
-
-    def __init__(
-        self,
-        scenario: Scenario,
-        known: bool,
-        sensing: Sensing,
-        response: StepResponse,
-        height_m: float,
-        seed: int,
-    ) -> None:
-        super().__init__(scenario, known, sensing, response, height_m, seed)
-        self._rota = self._goal_rota = _GoalRota(len(scenario.targets), scenario.goal.sightings)
-
-    def observe(
-        self,
-        observation: Observation,
-        sightings: Sequence[Sighting],
-        now_s: float,
-        stepped: bool,
-        distant: Sequence[Sighting] = (),
-    ) -> None:
-        self._goal_rota.counted = [any(each.tag_id == tag for each in sightings) for tag in self._tag_ids]
-        super().observe(observation, (*distant, *sightings), now_s, stepped)  # of one tag's, the last is kept
 
 
 def zoom_by_height(

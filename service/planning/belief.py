@@ -82,7 +82,7 @@ class Belief:
         seen = self._weigh_sighting(np.array(observation.target_offset, float), since_m, blur_m)
         return seen if observation.distant_sigma_m is None else 0.0
 
-    def adopt(self, flow: FlowField | None) -> None:
+    def adopt(self, flow: FlowField) -> None:
         self.prior.adopt(flow, self._states)
 
     def rule_out(self, chances_seen: Array) -> None:

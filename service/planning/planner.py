@@ -52,8 +52,8 @@ class Planner:
     """Chooses one action a second. Use it from one thread at a time; searching releases the GIL.
 
     `assume="unknown"` ignores the scenario's target motion, and `"learned"` has `flow` in its place.
-    Boxes are grown by `clearance_m`, and the
-    region's sides are drawn in by `edge_margin_m`; the planner keeps a further gap for its uncertainty.
+    Boxes are grown by `clearance_m`, and the region's sides are drawn in by `edge_margin_m`;
+    the planner keeps a further gap for its uncertainty.
     """
 
     def __init__(
@@ -94,7 +94,9 @@ class Planner:
         self._set_map(scenario)
         self._learns, self._preferred_height_m = assume == "learned", math.nan
         if flow is not None:
-            prior.adopt(self._set_flow(flow), prior.anywhere(0))
+            self._check_flow(flow)
+            self._set_flow(flow)
+            prior.take(flow)
         vehicle = VehicleBelief(scenario.start, response)
         self._belief = Belief(vehicle, prior, self._searches[0], sensing, random)
         self._sightings_left = float(scenario.goal.sightings)
@@ -210,9 +212,8 @@ class Planner:
         """Equally likely positions and velocities of the target, each (256, 2)."""
         states = self._belief.sample(SIGHTINGS_AHEAD)[:TARGET_STATES]
         headings = np.column_stack((states["heading_x"], states["heading_y"])).astype(float)
-        return np.column_stack((states["target_x"], states["target_y"])).astype(float), headings * states[
-            "pace"
-        ][:, None]
+        positions_m = np.column_stack((states["target_x"], states["target_y"])).astype(float)
+        return positions_m, headings * states["pace"][:, None]
 
     def whereabouts(self) -> tuple[Vec3, Vec2]:
         """The vehicle's position, and its spread in x and y."""
@@ -266,10 +267,8 @@ class Planner:
         if not self._learns:
             raise checks.refuse("flow", "given", "left out unless assume is 'learned'")
 
-    def _set_flow(self, flow: FlowField) -> FlowField:
-        self._check_flow(flow)
+    def _set_flow(self, flow: FlowField) -> None:
         self._on_each(lambda search: search.set_flow(flow.cells, flow.low_m.tolist(), flow.high_m.tolist()))
-        return flow
 
     def _set_map(self, scenario: Scenario) -> None:
         self._obstacles, self._map = scenario.obstacles, map_of(scenario)

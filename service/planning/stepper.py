@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta, structs
 
 from service.geometry import Array, Vec2, Vec3, clamp
-from service.gimbal.lookout import FarSightedDuty, GimbalCamera, GimbalLookout, with_distant, zoom_by_height
+from service.gimbal.lookout import GimbalCamera, GimbalLookout, with_distant, zoom_by_height
 from service.gimbal.values import Aim, Look
 from service.perception.camera import Camera
 from service.perception.estimate import Sighting
@@ -29,6 +29,7 @@ from service.scenario import Region, Scenario
 from service.study.lesson import Lesson
 from service.team.crew_values import Errand, TeamNews
 from service.toml_file import Table
+from service.watch.duty import Duty
 from service.watch.values import WatchSummary
 from service.watch.watcher import UNLIMITED_REFINEMENTS
 
@@ -141,7 +142,7 @@ class Stepper:
             vehicle = self._sensing, settings.response, clearance_m, self._watch_height_m
             self._navigator = self.team.navigator(scenario, vehicle, known, settings.seed)
         elif self._scenario.other_targets:
-            self._duty = FarSightedDuty(
+            self._duty = Duty(
                 self._scenario,
                 known,
                 self._sensing,

@@ -103,9 +103,12 @@ class TargetPrior:
         self._join_patterns(states, np.arange(count))
         return states
 
-    def adopt(self, flow: FlowField | None, states: States) -> None:
+    def take(self, flow: FlowField) -> None:
+        self.flow = flow if flow.share > 0 else None
+
+    def adopt(self, flow: FlowField, states: States) -> None:
         """Each field numbers its patterns afresh, so particles find theirs again by where they are going."""
-        self.flow = flow if flow and flow.share > 0 else None
+        self.take(flow)
         learned = np.flatnonzero(states["arc"] <= PATTERN)
         states["arc"][learned] = WANDERS
         self._join_patterns(states, learned, surely=True)

@@ -69,9 +69,17 @@ class Duty:
         self._watcher.set_floor(*_floor_of(scenario))
 
     def observe(
-        self, observation: Observation, sightings: Sequence[Sighting], now_s: float, stepped: bool
+        self,
+        observation: Observation,
+        sightings: Sequence[Sighting],
+        now_s: float,
+        stepped: bool,
+        distant: Sequence[Sighting] = (),
     ) -> None:
-        """Unless a step has been flown, it takes only the vehicle's position."""
+        """Unless a step has been flown, it takes only the vehicle's position.
+
+        `distant` sightings move the beliefs, but a target is still owed its sightings from above.
+        """
         self._vehicle_m = observation.position[:2]
         if not stepped:
             return
@@ -82,11 +90,11 @@ class Duty:
                 math.hypot(each.sigma_m, own_sigma_m),
                 min(max(now_s - each.time_s, 0.0), 1.0),
             )
-            for each in sightings
+            for each in (*distant, *sightings)  # of one tag's, the last is kept
         }
         glimpses = [by_tag.get(tag_id) for tag_id in self._tag_ids]
         self._watcher.update(self._vehicle_m, observation.position[2], glimpses)
-        self._rota.update([glimpse is not None for glimpse in glimpses])
+        self._rota.update([any(each.tag_id == tag_id for each in sightings) for tag_id in self._tag_ids])
 
     def decide(self, refinements: int, budget_s: float) -> WatchSummary:
         beliefs = tuple(self._watcher.belief(index) for index in range(len(self._tag_ids)))

@@ -11,7 +11,7 @@ from firmware_bridge.gimbal import GimbalSample
 from service.config import load_setup
 from service.errors import BadInputError
 from service.gimbal.aiming import Aimer, best_height_m
-from service.gimbal.lookout import FarSightedDuty, GimbalCamera
+from service.gimbal.lookout import GimbalCamera
 from service.gimbal.sight import Sight
 from service.gimbal.values import Look, Reach
 from service.gimbal.vision import GimbalVision
@@ -24,6 +24,7 @@ from service.planning.stepper import PlannerSettings, Stepper, StepReport
 from service.recording.reader import Log
 from service.recording.replay import replay
 from service.scenario import Obstacle, load_scenario
+from service.watch.duty import Duty
 from tools.bench.build import Build
 from tools.bench.cameras import DOWN_CAMERA, FRONT_CAMERA, GIMBAL_CAMERA
 from tools.bench.floor import generated_floor
@@ -154,7 +155,7 @@ def test_a_miss_thins_the_belief_in_view():
 @pytest.mark.parametrize(("camera", "searches"), [("sightings", True), ("distant", False)])
 def test_the_watch_believes_the_gimbal_but_still_owes_the_target_its_sightings(camera, searches):
     scenario = load_scenario("two-targets")
-    duty = FarSightedDuty(scenario, False, Sensing(), StepResponse(), 2.0, 1)
+    duty = Duty(scenario, False, Sensing(), StepResponse(), 2.0, 1)
     for step in range(10):
         told = {"sightings": (), camera: (Sighting(step, (0.0, 0.0), (0, 0), scenario.target.tag_id, 0.1),)}
         duty.observe(Observation((0, 0, 2)), now_s=step, stepped=True, **told)
